@@ -1,0 +1,1 @@
+"""Job files for `fastmr run`."""

@@ -1,0 +1,45 @@
+"""DuckDB, with the schema given and quoting off."""
+
+import sys
+
+import duckdb
+
+from bench.peers import CORES, MEMORY
+
+
+def _scan(delimiter: str, **columns: str) -> str:
+    return (
+        f"read_csv($source, header=false, delim='{delimiter}', quote='', escape='',"
+        f" auto_detect=false, columns={columns})"
+    )
+
+
+LINES = _scan("\x01", line="VARCHAR")
+FIELDS = _scan(",", name="VARCHAR", n="BIGINT", note="VARCHAR")
+EVENTS = _scan("\t", u="VARCHAR", t="BIGINT", url="VARCHAR", n="BIGINT")
+WORDS = f"SELECT unnest(string_split(line, ' ')) AS w FROM {LINES}"
+QUERIES = {
+    "sort": f"SELECT line FROM {LINES} ORDER BY line",
+    "sort-fields": f"SELECT * FROM {FIELDS} ORDER BY n",
+    "wordcount": f"SELECT w, count(*) FROM ({WORDS}) WHERE w <> '' GROUP BY w",
+    "aggregate": f"SELECT u, sum(n) FROM {EVENTS} GROUP BY u",
+}
+
+
+def _literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def main(workload: str, source: str, output: str) -> None:
+    query = QUERIES[workload].replace("$source", _literal(source))
+    delimiter = "," if workload == "sort-fields" else "\t"
+    duckdb.connect(
+        config={"threads": CORES, "memory_limit": f"{MEMORY}B", "temp_directory": f"{output}.tmp"}
+    ).execute(
+        f"COPY ({query}) TO {_literal(output)}"
+        f" (FORMAT csv, HEADER false, DELIMITER '{delimiter}', QUOTE '', ESCAPE '')"
+    )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
