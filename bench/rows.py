@@ -1,0 +1,144 @@
+"""The table: every workload, what it is compared with, and its targets."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from bench import answers
+from bench.contenders import PYTHON, Contender, fastmr, gnu, hadoop_visits, job, library, peer
+from bench.targets import Row
+
+AGGREGATE = ("aggregate", "--key", "1", "--sum", "4")
+RAW_SPILLS = ("-D", "mapreduce.map.output.compress=false")
+ENGINES = ("DuckDB", "Polars")
+
+# Name, title and input.
+SORT_SHAPES = (
+    ("prefixes", "uneven lines, long shared prefixes", "prefixes.txt"),
+    ("duplicates", "many duplicates", "duplicates.txt"),
+    ("sorted", "sorted input", "sorted.txt"),
+    ("reversed", "reversed input", "reversed.txt"),
+    ("non-ascii", "non-ASCII text", "non-ascii.txt"),
+    ("hot-key", "one hot line", "hot-line.txt"),
+    ("large-values", "large values", "large-values.tsv"),
+)
+WORDCOUNT_SHAPES = (
+    ("non-ascii", "non-ASCII text", "non-ascii.txt"),
+    ("few-keys", "few keys", "few-keys.txt"),
+    ("distinct", "all-distinct keys", "distinct.txt"),
+    ("hot-key", "one hot key", "hot-key.txt"),
+)
+AGGREGATE_SHAPES = (
+    ("prefixes", "long shared prefixes", "prefixes.tsv"),
+    ("few-keys", "few keys", "few-keys.tsv"),
+    ("distinct", "all-distinct keys", "distinct.tsv"),
+    ("hot-key", "one hot key", "hot-key.tsv"),
+    ("large-values", "large values", "large-values.tsv"),
+)
+
+
+def _tenfold(group: str, base: Contender) -> Row:
+    large = replace(base, label="fastmr, ten times the input", factor=10, once=True)
+    title = f"{group}, ten times the input"
+    return Row(f"{group}-10x", title, group, large, (base,), "time", 13, 11, memory="same")
+
+
+def _sort() -> Iterator[Row]:
+    task = "records.txt", answers.SORTED
+    ours = fastmr("fastmr", ("sort",), *task)
+    raw = fastmr("fastmr, raw spills", ("sort", *RAW_SPILLS), *task)
+    peers = gnu(*task), *(peer(engine, "sort", *task) for engine in ENGINES)
+    yield Row("sort", "sort", "sort", ours, peers, must=2, aim=2.5)
+    yield Row("sort-raw", "sort, raw spills", "sort", raw, peers, must=2, aim=4)
+    yield _tenfold("sort", ours)
+
+
+def _native() -> Iterator[Row]:
+    for command, task, must, aim in (
+        (("wordcount",), ("text.txt", answers.WORD_COUNTS), 4, 6),
+        (AGGREGATE, ("events.tsv", answers.SUMS), 1.5, 3),
+    ):
+        name, ours = command[0], fastmr("fastmr", command, *task)
+        peers = tuple(peer(engine, name, *task) for engine in ENGINES)
+        yield Row(name, name, name, ours, peers, must=must, aim=aim)
+
+    ours = fastmr("fastmr", ("wordcount",), "kilobyte.txt", answers.WORD_COUNTS)
+    load = ("{python}", "-c", "import duckdb")
+    rival = Contender("import duckdb", load, "kilobyte.txt", None, needs="duckdb")
+    yield Row("startup", "wordcount on 1 KB", "startup", ours, (rival,), must=1, rounds=5)
+
+
+def _python_words() -> Iterator[Row]:
+    task, group = ("text.txt", answers.WORD_COUNTS), "pywordcount"
+    ours = fastmr("fastmr", job("words"), *task)
+    drain = (*PYTHON, "bench.peers.mapper_alone", "{input}")
+    alone = Contender("the mapper alone", drain, "text.txt", None)
+    pinned = ("taskset", "-c", "{core}", *ours.command)
+    single = replace(ours, label="fastmr on one core", command=pinned, needs="taskset")
+    spark = peer("PySpark", "words", *task)
+    yield Row(group, "Python mapper with Sum()", group, ours, (alone,), "time", 1.3, 1.1)
+    title = "Python word count"
+    yield Row(f"{group}-cores", f"{title} on two cores", group, ours, (single,), must=1.7, aim=1.9)
+    yield Row(f"{group}-pyspark", f"{title}, against PySpark", group, ours, (spark,))
+
+
+def _visits() -> Iterator[Row]:
+    task, title = ("events.tsv", answers.VISITS), "visits, Python mapper and reducer"
+    ours = fastmr("fastmr", job("visits"), *task)
+    spark = peer("PySpark", "visits", *task)
+    yield Row("visits", title, "visits", ours, (hadoop_visits(),), must=2, aim=2.5)
+    yield Row("visits-pyspark", "visits, against PySpark", "visits", ours, (spark,))
+    yield _tenfold("visits", ours)
+
+    plain = fastmr("plain tuples", job("values_tuple"), *task)
+    for kind in ("dataclass", "namedtuple"):
+        ours = fastmr(f"{kind} values", job(f"values_{kind}"), *task)
+        yield Row(f"values-{kind}", f"visits, {kind} values", "values", ours, (plain,), "time", 2)
+
+
+def _shapes() -> Iterator[Row]:
+    def row(name: str, title: str, ours: Contender, *rivals: Contender) -> Row:
+        return Row(f"shape-{name}", title, f"shape-{name}", ours, rivals, must=1)
+
+    for name, title, source in SORT_SHAPES:
+        task = source, answers.SORTED
+        ours, duckdb = fastmr("fastmr", ("sort",), *task), peer("DuckDB", "sort", *task)
+        yield row(f"sort-{name}", f"sort, {title}", ours, gnu(*task), duckdb)
+
+    task, keys = ("fields.csv", answers.SORTED_BY_NUMBER), answers.BY_NUMBER
+    ours, duckdb = fastmr("fastmr", ("sort", *keys), *task), peer("DuckDB", "sort-fields", *task)
+    yield row("sort-fields", "sort -t , -k 2,2n", ours, gnu(*task, *keys), duckdb)
+
+    for command, answer, shapes in (
+        (("wordcount",), answers.WORD_COUNTS, WORDCOUNT_SHAPES),
+        (AGGREGATE, answers.SUMS, AGGREGATE_SHAPES),
+    ):
+        for name, title, source in shapes:
+            ours = fastmr("fastmr", command, source, answer)
+            duckdb = peer("DuckDB", command[0], source, answer)
+            yield row(f"{command[0]}-{name}", f"{command[0]}, {title}", ours, duckdb)
+
+
+def _library() -> Iterator[Row]:
+    # Where the caller holds the items, the process's peak says nothing about fastmr.
+    task, name = ("pairs.tsv", answers.SORTED_PAIRS), "library-sorted"
+    ours = library("fastmr.sorted", "fastmr_sorted", *task)
+    rival = library("built-in sorted", "builtin_sorted", *task)
+    yield Row(name, "fastmr.sorted, (str, int) tuples", name, ours, (rival,), must=1, memory="free")
+
+    name, copied = "library-memory", ("pairs.tsv", answers.SAME_LINES)
+    ours = library("fastmr.sorted", "generator_sorted", *task, times_itself=False)
+    rival = library("the generator alone", "generator_alone", *copied, times_itself=False)
+    yield Row(name, "fastmr.sorted from a generator", name, ours, (rival,), "added memory", 80)
+
+    task, name = ("integers.bin", answers.SORTED_INTEGERS), "library-sorter"
+    ours = library("batches", "sorter_batched", *task)
+    rival = library("record by record", "sorter_singly", *task)
+    yield Row(name, "Sorter, NumPy batches", name, ours, (rival,), must=5, memory="free")
+
+    task, name = ("seeds.txt", answers.DRAWN_SUMS), "library-mapper"
+    ours = fastmr("batches", job("draws_batched"), *task)
+    rival = fastmr("record by record", job("draws_singly"), *task)
+    yield Row(name, "mapper, NumPy batches", name, ours, (rival,), must=5)
+
+
+ROWS = (*_sort(), *_native(), *_python_words(), *_visits(), *_shapes(), *_library())
