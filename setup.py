@@ -1,0 +1,50 @@
+"""Compile each Cython module with the C kernels that it calls. Metadata is in pyproject.toml."""
+
+import os
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+KERNELS = {
+    "fastmr.core.sort": ["radix.c"],
+    "fastmr.core.spill": ["crc32c.c"],
+    "fastmr.formats.lines": ["scan.c", "utf8.c"],
+    "fastmr.formats.rows": ["scan.c"],
+    "fastmr.formats.text_writer": ["scan.c", "utf8.c", "number_text.c"],
+    "fastmr.operators.fields": ["number_text.c"],
+    "fastmr.operators.sort_lines": ["scan.c"],
+    "fastmr.operators.words": ["scan.c"],
+}
+DIRECTIVES = {
+    "language_level": 3,
+    "annotation_typing": False,
+    "auto_pickle": False,
+    "binding": False,
+    "boundscheck": False,
+    "cdivision": True,
+    "wraparound": False,
+}
+FLAGS = ["-O2", "-g0", "-fvisibility=hidden"]
+
+
+def extension(source: Path) -> Extension:
+    name = ".".join(source.with_suffix("").parts)
+    return Extension(
+        name,
+        [str(source), *(f"csrc/{kernel}" for kernel in KERNELS.get(name, []))],
+        include_dirs=["csrc"],
+        depends=sorted(map(str, Path("csrc").glob("*.h"))),
+        extra_compile_args=FLAGS,
+    )
+
+
+if __name__ == "__main__":
+    cores = os.cpu_count() or 1
+    modules = [extension(source) for source in sorted(Path("fastmr").rglob("*.pyx"))]
+    setup(
+        ext_modules=cythonize(
+            modules, build_dir="build/cython", compiler_directives=DIRECTIVES, nthreads=cores
+        ),
+        options={"build_ext": {"parallel": cores}},
+    )
