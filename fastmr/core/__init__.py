@@ -1,0 +1,1 @@
+"""Sorted, spilled and merged records. Nothing here knows of jobs."""

@@ -1,0 +1,130 @@
+"""How values of users' own classes are stored without the class.
+
+A class defined in a script can only travel whole, at about 3 KB. So the classes of a job travel
+once, and a record names its class by number. A class that can be imported is named by its path.
+"""
+
+import copyreg
+import io
+import pickle
+import sys
+from collections.abc import Iterable
+from functools import cached_property, reduce
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from fastmr.core.errors import UnusableRecord, shown, type_name
+
+
+class Layout(NamedTuple):
+    """A class whose instances are just their fields, so the fields alone can be stored."""
+
+    kind: type
+    reference: int | str
+    fields: tuple[str, ...]
+    is_tuple: bool
+    has_dict: bool
+
+
+class ClassTable:
+    """Classes by number. A `growing` table numbers each class that it meets, which is right
+    only where the readers get the table after the last value is written."""
+
+    def __init__(self, classes: Iterable[type] = (), *, growing: bool = False) -> None:
+        self.classes = list(classes)
+        self._numbers = {id(kind): number for number, kind in enumerate(self.classes)}
+        self._growing = growing
+
+    def number_of(self, candidate: object) -> int | None:
+        number = self._numbers.get(id(candidate))
+        if number is None and self._growing and _is_python_class(candidate):
+            assert isinstance(candidate, type)
+            number = self._numbers[id(candidate)] = len(self.classes)
+            self.classes.append(candidate)
+        return number
+
+    def layout_of(self, kind: type) -> Layout | None:
+        """None if instances have to be pickled."""
+        if not (_is_plain_named_tuple(kind) or _is_plain_dataclass(kind)):
+            return None
+        number = self.number_of(kind)
+        reference = _import_path(kind) if number is None else number
+        return None if reference is None else _layout(kind, reference)
+
+    def layout_named(self, reference: int | str) -> Layout:
+        if isinstance(reference, int):
+            return _layout(self.classes[reference], reference)
+        module, _, name = reference.partition(":")
+        kind: Any = reduce(getattr, name.split("."), import_module(module))
+        return _layout(kind, reference)
+
+    def dumps(self, value: object) -> bytes:
+        file = io.BytesIO()
+        try:
+            self._pickler(file, pickle.HIGHEST_PROTOCOL).dump(value)
+        except (pickle.PicklingError, TypeError, AttributeError, RecursionError) as error:
+            raise UnusableRecord(
+                f"the value {shown(value)}, of type {type_name(value)}, cannot be pickled: {error}"
+            ) from None
+        return file.getvalue()
+
+    def loads(self, data: bytes) -> object:
+        return self._unpickler(io.BytesIO(data)).load()
+
+    @cached_property
+    def _pickler(self) -> type[pickle.Pickler]:
+        import cloudpickle  # Slow to import, and most jobs pickle no value.
+
+        return type("Pickler", (cloudpickle.Pickler,), {"persistent_id": self.number_of})
+
+    @cached_property
+    def _unpickler(self) -> type[pickle.Unpickler]:
+        return type("Unpickler", (pickle.Unpickler,), {"persistent_load": self.classes.__getitem__})
+
+
+def _layout(kind: Any, reference: int | str) -> Layout:
+    is_tuple = issubclass(kind, tuple)
+    fields = tuple(kind._fields) if is_tuple else _dataclass_fields(kind)
+    return Layout(kind, reference, fields, is_tuple, kind.__dictoffset__ != 0)
+
+
+def _dataclass_fields(kind: type) -> tuple[str, ...]:
+    import dataclasses  # Loaded already by whoever made the class.
+
+    return tuple(sys.intern(field.name) for field in dataclasses.fields(kind))
+
+
+def _is_python_class(candidate: object) -> bool:
+    heap_type = 1 << 9
+    return isinstance(candidate, type) and bool(candidate.__flags__ & heap_type)
+
+
+def _hooks_are_from(kind: type, module: str) -> bool:
+    """Whether the user has left pickling alone: every hook is object's or `module`'s."""
+    hooks = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__getnewargs__")
+    return kind not in copyreg.dispatch_table and all(
+        hook is getattr(object, name, None) or getattr(hook, "__module__", None) == module
+        for name in (*hooks, "__getnewargs_ex__")
+        for hook in [getattr(kind, name, None)]
+    )
+
+
+def _is_plain_named_tuple(kind: type) -> bool:
+    named = issubclass(kind, tuple) and hasattr(kind, "_fields")
+    return named and _hooks_are_from(kind, "collections")
+
+
+def _is_plain_dataclass(kind: Any) -> bool:
+    if not hasattr(kind, "__dataclass_fields__") or kind.__new__ is not object.__new__:
+        return False
+    slots = {slot for base in kind.__mro__ for slot in vars(base).get("__slots__", ())}
+    only_fields = slots <= {*_dataclass_fields(kind), "__weakref__", "__dict__"}
+    return only_fields and _hooks_are_from(kind, "dataclasses")
+
+
+def _import_path(kind: type) -> str | None:
+    found: object = sys.modules.get(kind.__module__)
+    for name in kind.__qualname__.split("."):
+        found = getattr(found, name, None)
+    importable = found is kind and not kind.__module__.startswith("__")
+    return f"{kind.__module__}:{kind.__qualname__}" if importable else None

@@ -1,0 +1,243 @@
+"""Take records in any order and leave them in sorted spills.
+
+Records go into the ring. When the open region reaches the spill percent it is sealed, and a thread
+sorts it and writes it out while the caller fills the rest. One spill runs at a time. A combiner
+that may run Python code runs in the caller's thread, so that user code is never in two at once.
+"""
+cimport cython
+from libc.stdint cimport uint8_t
+
+from fastmr.core.kernels cimport MAX_RECORD_HEADER, put_record_padded, store32
+from fastmr.core.keys cimport KeyCodec
+from fastmr.core.partition cimport Partitioner
+from fastmr.core.ring cimport claim, commit
+from fastmr.core.spill cimport SpillWriter
+
+import operator
+import threading
+
+from fastmr.core.errors import FastmrError, UnusableRecord, locate, shown
+from fastmr.core.runs import RING_BYTES_PER_RECORD
+
+cdef enum:
+    LABEL_BYTES = 4
+    RECORD_ROOM = MAX_RECORD_HEADER + LABEL_BYTES
+    RECORD_CHARGE = 16  # What Hadoop counts against the spill percent for each record.
+
+
+@cython.final
+cdef class Spilling:
+    """A sealed region on its way to disk."""
+    cdef Collector collector
+    cdef Region region
+    cdef size_t records
+    cdef bint combine
+    cdef bint write_later
+    cdef object thread
+    cdef object ended
+    cdef object failure
+
+    def run(self):
+        try:
+            with nogil:
+                self.collector._run.sort(self.region, self.records)
+            if not self.write_later:
+                self.collector._write_run(self.combine)
+        except BaseException as error:
+            self.failure = error
+        finally:
+            self.ended.set()
+
+    cdef wait(self):
+        # Thread.join() that is interrupted by Ctrl-C takes the thread for ended from then on.
+        if self.thread not in (None, threading.current_thread()):
+            self.ended.wait()
+            self.thread.join()
+
+
+cdef class Collector(Sink):
+    """`choose(key, partitions)`, if given, takes the partitioner's place.
+
+    Call finish() for the spills, or sorted_in_memory(), and in any case close().
+    """
+
+    def __init__(
+        self, options, KeyCodec keys, new_path, Control control not None, *,
+        Partitioner partitioner=None, choose=None, Reduction combiner=None,
+    ):
+        Sink.__init__(self, keys)
+        partitioner = partitioner or Partitioner(1)
+        self.spills = []
+        self._options = options
+        self._new_path = new_path
+        self._control = control
+        self._combiner = combiner
+        self._choose = choose
+        self._partitions = partitioner.count
+        self._spill_at = int(options.ring_bytes * options.spill_percent)
+        self._max_records = max(1, options.ring_bytes // RING_BYTES_PER_RECORD)
+        self._ring = Ring(options.ring_bytes)
+        self._run = SortedRun(self._max_records, partitioner, choose is not None)
+
+    def finish(self):
+        """Spill what is left, and return all the spills in order."""
+        self._start_spill(False)
+        self.close()
+        return self.spills
+
+    def sorted_in_memory(self):
+        """A stream of all the records, of one partition, or None if any has been spilled."""
+        if self._failure is not None:
+            raise self._failure
+        if self.spills or self._spilling is not None:
+            return None
+        with nogil:
+            self._run.sort(self._ring.seal(), self.open_records)
+        self._run.select(0)
+        self._run.owner = self._ring
+        return self._run
+
+    def close(self):
+        """Wait for the spilling thread, and free the memory. Spills are the caller's to remove."""
+        if self._spilling is not None:
+            (<Spilling>self._spilling).wait()
+        self._failure = self._failure or FastmrError("a pair was written after its task had ended")
+        self._spilling = self._run = None
+        self._ring = Ring(0)
+
+    cdef int put_pair(self, object key, object value) except -1:
+        cdef Record record
+        cdef uint32_t partition = 0 if self._choose is None else self._partition_of(key)
+        self.encode(key, value, &record)
+        return self._put(&record, partition)
+
+    cdef int put_record(self, const Record* record) except -1 nogil:
+        return self._put(record, 0 if self._choose is None else self._partition_of_record(record))
+
+    cdef int _put(self, const Record* record, uint32_t partition) except -1 nogil:
+        cdef size_t size = record.key_size + record.value_size
+        cdef uint8_t* to = claim(self._ring, size + RECORD_ROOM)
+        self.records += 1
+        self.record_bytes += size
+        while to == NULL or self._failure is not None:
+            if not self._make_room(record, partition):
+                return 0
+            to = claim(self._ring, size + RECORD_ROOM)
+        to = put_record_padded(to, record)
+        if self._choose is not None:
+            store32(to, partition)
+            to += LABEL_BYTES
+        commit(self._ring, to)
+        self.open_records += 1
+        self._charged += size + RECORD_CHARGE
+        if self._charged >= self._spill_at or self.open_records == self._max_records:
+            self._start_spill(True)
+        return 0
+
+    cdef uint32_t _partition_of_record(self, const Record* record) except? 0 with gil:
+        return self._partition_of(
+            self.keys.decode(record.key, record.key_size, record.value, record.value_size))
+
+    cdef uint32_t _partition_of(self, object key) except? 0:
+        partition = self._choose(key, self._partitions)
+        if hasattr(partition, "__index__") and 0 <= operator.index(partition) < self._partitions:
+            return operator.index(partition)
+        raise UnusableRecord(
+            f"the partitioner returned {shown(partition)} for the key {shown(key)}, "
+            f"but partitions are the integers from 0 to {self._partitions - 1}")
+
+    cdef int _make_room(self, const Record* record, uint32_t partition) except -1 with gil:
+        """Free some of the ring and return 1, or spill the record on its own and return 0."""
+        if self._failure is not None:
+            raise self._failure
+        if self._spilling is not None:
+            self._end_spill()
+        elif self.open_records:
+            self._start_spill(False)
+        else:
+            try:
+                return self._write_alone(record, partition)
+            except BaseException as error:
+                self._failure = error
+                raise
+        return 1
+
+    cdef int _start_spill(self, bint background) except -1 with gil:
+        self._end_spill()
+        if self.open_records == 0:
+            return 0
+        cdef Spilling spilling = Spilling()
+        spilling.collector = self
+        spilling.region = self._ring.seal()
+        spilling.records = self.open_records
+        spilling.combine = self._combiner is not None and (
+            self.may_repeat or not self.watches_repeats)
+        spilling.write_later = spilling.combine and (
+            self._combiner.runs_python or self.keys.values.met_objects)
+        spilling.ended = threading.Event()
+        self.open_records = self._charged = self.may_repeat = 0
+        self._spilling = spilling
+        if not background:
+            spilling.run()
+            return self._end_spill()
+        try:
+            thread = threading.Thread(target=spilling.run, name="fastmr-spill")
+            thread.start()
+            spilling.thread = thread
+        except BaseException as error:
+            self._failure = error
+            raise
+        return 0
+
+    cdef int _end_spill(self) except -1:
+        """Wait for the spill in progress. A failure is kept, and raised again at every later call:
+        user code may have caught it, and its records are lost."""
+        cdef Spilling spilling = self._spilling
+        if self._failure is not None:
+            raise self._failure
+        if spilling is None:
+            return 0
+        try:
+            spilling.wait()
+            if spilling.failure is not None:
+                raise spilling.failure
+            if spilling.write_later:
+                self._write_run(spilling.combine)
+        except BaseException as error:
+            locate(error, "while spilling")
+            self._failure = error
+            raise
+        self._spilling = None
+        self._ring.release()
+        return 0
+
+    cdef int _write_run(self, bint combine) except -1:
+        cdef SortedRun run = self._run
+        cdef SpillWriter writer
+        cdef uint32_t partition
+        with SpillWriter(self._new_path(), self._options, self.keys, self._control) as writer:
+            with nogil:
+                for partition in range(self._partitions):
+                    if run.select(partition) and combine:
+                        self._combiner.reduce(run, writer)
+                    while run.advance():
+                        writer.put_record(&run.current)
+                    writer.end_segment()
+            self.spills.append(writer.finish())
+        if combine:
+            self.combined_records += writer.records
+        return 0
+
+    cdef int _write_alone(self, const Record* record, uint32_t partition) except -1:
+        cdef SpillWriter writer
+        cdef uint32_t segment
+        if self._choose is None and self._partitions > 1:
+            partition = self._run.partitioner.partition(record.key, record.key_size)
+        with SpillWriter(self._new_path(), self._options, self.keys, self._control) as writer:
+            with nogil:
+                for segment in range(self._partitions):
+                    if segment == partition:
+                        writer.put_record(record)
+                    writer.end_segment()
+            self.spills.append(writer.finish())
+        return 0

@@ -1,0 +1,176 @@
+"""Fold numbers by key in a hash table before they reach the ring.
+
+The ring must see each key's values in the order they came. So before a record that the table
+cannot take goes to the ring, whatever the table holds for that key goes first.
+"""
+cimport cython
+from libc.stdint cimport uint8_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from fastmr.core.buffer cimport Buffer, append_byte, append_padded, release, reserve
+from fastmr.core.cells cimport BATCH, IS_REAL, Cell, SplitKey
+from fastmr.core.collector cimport Collector
+from fastmr.core.fold cimport Fold
+from fastmr.core.kernels cimport Record, is_ascii_str, str_data, str_length
+from fastmr.core.keys cimport K_STR
+from fastmr.core.streams cimport Sink
+from fastmr.core.table cimport MAX_TABLE_KEY, CombineTable
+from fastmr.core.values cimport whole_size
+
+cdef enum:
+    STAGE_BYTES = 2 * MAX_TABLE_KEY
+    STAGE_KEYS = 64
+    # A table that fills without sparing the sort a fifth of its records is left out for this many
+    # times as many records, and then tried again.
+    REST_FACTOR = 16
+
+
+@cython.final
+cdef class Combining(Sink):
+    """Counts the records `folded` into the table and `drained` from it. Call drain() at the end."""
+    cdef readonly uint64_t folded
+    cdef readonly uint64_t drained
+    cdef Collector _collector
+    cdef Fold _fold
+    cdef CombineTable _table
+    cdef uint64_t _folded_before
+    cdef uint64_t _resting
+    cdef Buffer _out_key
+    cdef Buffer _out_value
+    # Pairs from Python wait here until there is a batch of them.
+    cdef size_t _staged
+    cdef SplitKey _staged_keys[STAGE_KEYS]
+    cdef Buffer _staged_cells
+    cdef Buffer _staged_bytes
+
+    def __init__(self, Collector collector not None, Fold fold not None, size_t table_bytes):
+        Sink.__init__(self, collector.keys)
+        self._collector = collector
+        self._fold = fold
+        self._table = CombineTable(fold, table_bytes)
+        collector.watches_repeats = True
+        reserve(&self._staged_cells, STAGE_KEYS * fold.width * sizeof(Cell))
+        reserve(&self._staged_bytes, STAGE_BYTES)
+
+    def __dealloc__(self):
+        release(&self._out_key)
+        release(&self._out_value)
+        release(&self._staged_cells)
+        release(&self._staged_bytes)
+
+    def drain(self):
+        """Pass on all that is held, and free the table."""
+        with nogil:
+            self._fold_staged()
+            self._drain()
+        self._table = CombineTable(self._fold, 0)
+
+    cdef int put_pair(self, object key, object value) except -1:
+        cdef Cell* cells = <Cell*>self._staged_cells.data + self._staged * self._fold.width
+        cdef Record record
+        if self._fold.lift(value, cells):
+            if type(key) is str and is_ascii_str(key) and str_length(key) <= MAX_TABLE_KEY:
+                return self._stage(K_STR, str_data(key), str_length(key))
+            self.keys.encode(key, &self._key, &self._value)
+            if self._value.size == 0 and self._key.size <= MAX_TABLE_KEY:
+                return self._stage(self._key.data[0], self._key.data + 1, self._key.size - 1)
+            self._fold.append_partial(&self._value, cells)
+            record = Record(self._key.data, self._key.size, self._value.data, self._value.size)
+        else:
+            self.encode(key, value, &record)
+        return self.put_record(&record)
+
+    cdef int put_record(self, const Record* record) except -1 nogil:
+        self._fold_staged()
+        self._evict(SplitKey(record.key + 1, record.key_size - 1, record.key[0]))
+        self._collector.may_repeat = True
+        self._collector.put_record(record)
+        self.records += 1
+        self.record_bytes += record.key_size + record.value_size
+        return 0
+
+    cdef int put_cells(
+        self, const SplitKey* keys, const Cell* cells, size_t count, size_t width
+    ) except -1 nogil:
+        cdef size_t i, longest = 0, size = count * (3 if width > 1 else 1)
+        self._fold_staged()
+        for i in range(count):
+            size += keys[i].size
+            longest = max(longest, keys[i].size)
+        if width != self._fold.width or longest > MAX_TABLE_KEY:
+            return Sink.put_cells(self, keys, cells, count, width)
+        for i in range(count * width):
+            size += 9 if cells[i].state & IS_REAL else whole_size(cells[i].number.whole)
+        self.records += count
+        self.record_bytes += size
+        return self._take(keys, cells, count)
+
+    cdef inline int _stage(self, uint8_t tag, const uint8_t* rest, size_t size) except -1:
+        cdef uint8_t* to = self._staged_bytes.data + self._staged_bytes.size
+        memcpy(to, rest, size)
+        self._staged_bytes.size += size
+        self._staged_keys[self._staged] = SplitKey(to, size, tag)
+        self._staged += 1
+        if self._staged == STAGE_KEYS or self._staged_bytes.size > STAGE_BYTES - MAX_TABLE_KEY:
+            self._fold_staged()
+        return 0
+
+    cdef int _fold_staged(self) except -1 nogil:
+        cdef size_t count = self._staged
+        if count == 0:
+            return 0
+        self._staged = self._staged_bytes.size = 0
+        return self.put_cells(
+            self._staged_keys, <Cell*>self._staged_cells.data, count, self._fold.width)
+
+    cdef int _take(self, const SplitKey* keys, const Cell* cells, size_t count) except -1 nogil:
+        cdef size_t done = 0, taken, width = self._fold.width
+        while done < count:
+            if self._resting:
+                self._resting -= 1
+                self._collector.may_repeat = True
+                self._pass_on(keys[done], cells + done * width)
+                done += 1
+                continue
+            taken = self._table.fold(
+                keys + done, cells + done * width, min(count - done, <size_t>BATCH))
+            self.folded += taken
+            done += taken
+            if self._table.full:
+                if 4 * (self.folded - self._folded_before) < 5 * self._table.count:
+                    self._resting = REST_FACTOR * self._table.count
+                self._drain()
+                self._table.clear()
+            elif done < count:
+                self._evict(keys[done])
+        return 0
+
+    cdef int _evict(self, SplitKey key) except -1 nogil:
+        cdef Cell* cells = self._table.find(key) if key.size <= MAX_TABLE_KEY else NULL
+        if cells != NULL and cells.state:
+            self._collector.may_repeat = True
+            self._pass_on(key, cells)
+            self.drained += 1
+            memset(cells, 0, self._fold.width * sizeof(Cell))
+        return 0
+
+    cdef int _drain(self) except -1 nogil:
+        cdef SplitKey key
+        cdef Cell* cells = self._table.next_entry(&key)
+        self._collector.may_repeat |= self._collector.open_records != 0
+        self._folded_before = self.folded
+        while cells != NULL:
+            if cells.state:
+                self._pass_on(key, cells)
+                self.drained += 1
+            cells = self._table.next_entry(&key)
+        return 0
+
+    cdef inline int _pass_on(self, SplitKey key, const Cell* cells) except -1 nogil:
+        self._out_key.size = self._out_value.size = 0
+        append_byte(&self._out_key, key.tag)
+        append_padded(&self._out_key, key.rest, key.size)
+        self._fold.append_partial(&self._out_value, cells)
+        cdef Record record = Record(
+            self._out_key.data, self._out_key.size, self._out_value.data, self._out_value.size)
+        return self._collector.put_record(&record)

@@ -1,0 +1,52 @@
+"""Errors whose message is all that a user needs, and the place where any error happened."""
+
+import reprlib
+
+_PLACE = "__fastmr_place__"
+
+_short = reprlib.Repr()
+_short.maxstring = _short.maxother = 80
+
+
+class FastmrError(Exception):
+    """The message says what is wrong, so no traceback of ours is shown with it."""
+
+
+class UnusableRecord(FastmrError, TypeError):
+    """A key, value or pair that cannot go where it was sent."""
+
+
+class BadInput(FastmrError, ValueError):
+    """Input or a setting that does not mean what it has to."""
+
+
+class DamagedData(FastmrError):
+    """Bytes that fastmr wrote did not come back as written."""
+
+
+class Cancelled(BaseException):
+    """Unwinds a task whose job has ended. User code that catches Exception does not stop it."""
+
+
+def shown(value: object) -> str:
+    """A repr that is short enough for a message."""
+    try:
+        return _short.repr(value)
+    except ValueError:  # Python refuses to print an int of thousands of digits.
+        return f"<{type_name(value)}>"
+
+
+def type_name(value: object) -> str:
+    kind = type(value)
+    package = kind.__module__.partition(".")[0]
+    local = package == "builtins" or package.startswith("__")
+    return kind.__name__ if local else f"{package}.{kind.__name__}"
+
+
+def locate(error: BaseException, place: str) -> None:
+    """Record where `error` happened. The innermost caller knows best, so the first place stays."""
+    vars(error).setdefault(_PLACE, place)
+
+
+def place_of(error: BaseException) -> str | None:
+    return vars(error).get(_PLACE)

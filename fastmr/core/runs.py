@@ -1,0 +1,57 @@
+"""Sorted runs on disk, and the options for making and merging them."""
+
+import itertools
+import os
+from typing import NamedTuple
+
+BLOCK_BYTES = 64 << 10
+MAX_FAN_IN = 1 << 15
+MAX_RING_BYTES = 2047 << 20
+
+# The sort needs 32 bytes for each record, beside the ring. A spill holds at most one record for
+# each 64 bytes of ring, so those entries take at most half as much again as the ring does.
+RING_BYTES_PER_RECORD = 64
+RING_FOOTPRINT = 1.5
+
+
+class SortOptions(NamedTuple):
+    ring_bytes: int
+    merge_bytes: int
+    table_bytes: int = 0
+    spill_percent: float = 0.8
+    fan_in: int = MAX_FAN_IN
+    codec: str = "lz4"
+    only_if_it_pays: bool = True
+    block_bytes: int = BLOCK_BYTES
+
+
+class Spill(NamedTuple):
+    path: str
+    size: int
+    records: int = 0
+    block_bytes: int = 0  # The size without header, index and footer.
+
+
+class Segment(NamedTuple):
+    """One partition's sorted records in a spill. The `before` fields sum the earlier segments."""
+
+    path: str
+    codec: str
+    offset: int
+    size: int
+    records: int
+    records_before: int
+    key_bytes_before: int
+    value_bytes_before: int
+    largest_block: int
+
+
+class SpillNames:
+    """Call it for the path of a new file."""
+
+    def __init__(self, directory: str, stem: str) -> None:
+        self._start = os.path.join(directory, stem)
+        self._numbers = itertools.count()
+
+    def __call__(self) -> str:
+        return f"{self._start}-{next(self._numbers)}.spill"

@@ -1,0 +1,50 @@
+from libc.stdint cimport int64_t, uint64_t
+
+from fastmr.core.buffer cimport Buffer
+from fastmr.core.cells cimport Cell, SplitKey
+from fastmr.core.control cimport Control
+from fastmr.core.kernels cimport Record
+from fastmr.core.keys cimport KeyCodec
+
+
+cdef class RecordStream:
+    cdef Record current
+    cdef bint repeats
+    cdef bint fragile
+
+    cdef int advance(self) except -1 nogil
+
+
+cdef class Sink:
+    cdef readonly KeyCodec keys
+    cdef readonly uint64_t records
+    cdef readonly uint64_t record_bytes
+    cdef Buffer _key
+    cdef Buffer _value
+
+    cdef int put_pair(self, object key, object value) except -1
+    cdef int put_record(self, const Record* record) except -1 nogil
+    cdef int put_cells(
+        self, const SplitKey* keys, const Cell* cells, size_t count, size_t width) except -1 nogil
+
+    cdef int encode(self, object key, object value, Record* record) except -1
+
+
+cdef class Reduction:
+    cdef readonly uint64_t groups
+    cdef readonly uint64_t records
+    cdef readonly bint runs_python
+
+    cdef int reduce(self, RecordStream stream, Sink sink) except -1 nogil
+
+
+cdef class Source:
+    cdef readonly uint64_t records
+    cdef readonly int64_t position
+    cdef readonly bint keyed
+    cdef Control control
+
+    cdef object next_record(self)
+
+
+cdef object END

@@ -1,0 +1,129 @@
+"""The four shapes that records pass through.
+
+    Source -> mapper -> Sink          RecordStream -> Reduction -> Sink
+
+A Sink takes Python objects, encoded records or batches of numbers, and converts what it does not
+handle itself. That is what lets native and Python stages follow each other in any order.
+"""
+from fastmr.core.buffer cimport append_byte, append_padded, release, reserve
+from fastmr.core.cells cimport append_cells
+from fastmr.core.values cimport notes_size
+
+from fastmr.core.errors import UnusableRecord
+
+END = object()
+
+
+cdef class RecordStream:
+    """Encoded records in key order. After advance() has returned 1:
+
+    - `current` is the record, valid until the next call;
+    - `fragile` says that the next call may overwrite its bytes. Otherwise they last one call more;
+    - `repeats` says that its key is the previous record's. Only SortedRun and Merger tell.
+    """
+
+    cdef int advance(self) except -1 nogil:
+        return 0
+
+
+cdef class Sink:
+    """Where pairs go. A subclass overrides put_pair, put_record or both."""
+
+    def __init__(self, KeyCodec keys):
+        self.keys = keys
+
+    def __cinit__(self):
+        reserve(&self._key, 0)
+        reserve(&self._value, 0)
+
+    def __dealloc__(self):
+        release(&self._key)
+        release(&self._value)
+
+    def put(self, key, value):
+        self.put_pair(key, value)
+
+    cdef int encode(self, object key, object value, Record* record) except -1:
+        """The record lasts until the next call."""
+        self.keys.encode(key, &self._key, &self._value)
+        self.keys.values.encode(value, &self._value)
+        record[0] = Record(self._key.data, self._key.size, self._value.data, self._value.size)
+        if record.key_size + record.value_size > (<size_t>1 << 31) - 64:
+            raise UnusableRecord("a key and its value cannot take 2 GiB or more together")
+        return 0
+
+    cdef int put_pair(self, object key, object value) except -1:
+        cdef Record record
+        self.encode(key, value, &record)
+        return self.put_record(&record)
+
+    cdef int put_record(self, const Record* record) except -1 nogil:
+        return put_decoded(self, record)
+
+    cdef int put_cells(
+        self, const SplitKey* keys, const Cell* cells, size_t count, size_t width
+    ) except -1 nogil:
+        """`count` keys, each with `width` cells that make its value."""
+        cdef Record record
+        cdef size_t i
+        for i in range(count):
+            self._key.size = self._value.size = 0
+            append_byte(&self._key, keys[i].tag)
+            append_padded(&self._key, keys[i].rest, keys[i].size)
+            append_cells(&self._value, cells + i * width, width)
+            record = Record(self._key.data, self._key.size, self._value.data, self._value.size)
+            self.put_record(&record)
+        return 0
+
+
+cdef int put_decoded(Sink sink, const Record* record) except -1 with gil:
+    cdef size_t notes = notes_size(record.value, record.value_size)
+    key = sink.keys.decode(record.key, record.key_size, record.value, notes)
+    value = sink.keys.values.decode(record.value + notes, record.value_size - notes)
+    return sink.put_pair(key, value)
+
+
+cdef class Reduction:
+    """Turns each key's records into any number of pairs: a reducer or a combiner."""
+
+    def run(self, RecordStream stream not None, Sink sink not None):
+        with nogil:
+            self.reduce(stream, sink)
+
+    def close(self, Sink sink):
+        """Called once, after the last run."""
+
+    cdef int reduce(self, RecordStream stream, Sink sink) except -1 nogil:
+        return 0
+
+
+cdef class Source:
+    """The records of one split. `position` is the place of the last one given out, and `keyed`
+    says whether that one is a (key, value) pair."""
+
+    def place(self):
+        """Where the last record is, as the words of an error message."""
+        return f"record {self.position}"
+
+    def fraction_left(self):
+        return 0.0
+
+    def stop(self):
+        """Give no more records. Returns the (start, length) of a split that holds the rest, or
+        None, and then goes on, if there can be no such split."""
+
+    def close(self):
+        pass
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        record = self.next_record()
+        if record is END:
+            raise StopIteration
+        return record
+
+    cdef object next_record(self):
+        """The next record, or END."""
+        return END

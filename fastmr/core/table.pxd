@@ -1,0 +1,41 @@
+cimport cython
+from libc.stdint cimport uint8_t, uint64_t
+
+from fastmr.core.buffer cimport Pages
+from fastmr.core.cells cimport Cell, SplitKey
+from fastmr.core.fold cimport Fold
+
+
+cdef enum:
+    MAX_TABLE_KEY = 4096
+
+
+# A key as a slot holds it (see table.pyx).
+cdef struct Packed:
+    uint64_t first
+    uint64_t second
+
+
+@cython.final
+cdef class CombineTable:
+    cdef size_t count
+    cdef bint full
+    cdef Fold _fold
+    cdef size_t _stride
+    cdef size_t _capacity
+    cdef size_t _max_capacity
+    cdef size_t _limit
+    cdef size_t _bytes
+    cdef Pages _slots
+    cdef Pages _long_keys
+    cdef size_t _long_keys_size
+    cdef size_t _long_keys_peak
+    cdef size_t _cursor
+
+    cdef Py_ssize_t fold(self, const SplitKey* keys, const Cell* cells, size_t count) except -1 nogil
+    cdef Cell* find(self, SplitKey key) noexcept nogil
+    cdef Cell* next_entry(self, SplitKey* key) noexcept nogil
+    cdef void clear(self) noexcept nogil
+
+    cdef int _grow(self) except -1 with gil
+    cdef void _resize(self, size_t capacity) noexcept nogil
