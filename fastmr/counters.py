@@ -1,0 +1,101 @@
+"""Counters under Hadoop's names, and their report."""
+
+from collections.abc import Iterator, Mapping
+
+Amount = int | float
+Tally = dict[tuple[str, str], Amount]
+
+USER_GROUP = "User"
+
+_FRAMEWORK = "Map-Reduce Framework"
+_GROUP_ALIASES = {"org.apache.hadoop.mapreduce.TaskCounter": _FRAMEWORK}
+
+# Each built-in counter's group and printed name, in printed order. The spaces are Hadoop's.
+_BUILT_IN = {
+    "TOTAL_LAUNCHED_MAPS": ("Job Counters ", "Launched map tasks"),
+    "TOTAL_LAUNCHED_REDUCES": ("Job Counters ", "Launched reduce tasks"),
+    "MAP_INPUT_RECORDS": (_FRAMEWORK, "Map input records"),
+    "MAP_OUTPUT_RECORDS": (_FRAMEWORK, "Map output records"),
+    "MAP_OUTPUT_BYTES": (_FRAMEWORK, "Map output bytes"),
+    "MAP_OUTPUT_MATERIALIZED_BYTES": (_FRAMEWORK, "Map output materialized bytes"),
+    "COMBINE_INPUT_RECORDS": (_FRAMEWORK, "Combine input records"),
+    "COMBINE_OUTPUT_RECORDS": (_FRAMEWORK, "Combine output records"),
+    "REDUCE_INPUT_GROUPS": (_FRAMEWORK, "Reduce input groups"),
+    "REDUCE_SHUFFLE_BYTES": (_FRAMEWORK, "Reduce shuffle bytes"),
+    "REDUCE_INPUT_RECORDS": (_FRAMEWORK, "Reduce input records"),
+    "REDUCE_OUTPUT_RECORDS": (_FRAMEWORK, "Reduce output records"),
+    "SPILLED_RECORDS": (_FRAMEWORK, "Spilled Records"),
+    "SHUFFLED_MAPS": (_FRAMEWORK, "Shuffled Maps "),
+    "FAILED_SHUFFLE": (_FRAMEWORK, "Failed Shuffles"),
+    "MERGED_MAP_OUTPUTS": (_FRAMEWORK, "Merged Map outputs"),
+    "SPILLS": ("fastmr", "Spills"),
+    "INTERMEDIATE_MERGES": ("fastmr", "Intermediate merges"),
+    "PARTS_WITH_LINE_ENDS": ("fastmr", "Parts with line ends inside records"),
+    "BYTES_READ": ("File Input Format Counters ", "Bytes Read"),
+    "BYTES_WRITTEN": ("File Output Format Counters ", "Bytes Written"),
+}
+_ORDER = {(group, name): place for place, (name, (group, _)) in enumerate(_BUILT_IN.items())}
+
+
+def count(tally: Tally, **amounts: int) -> None:
+    """Add to built-in counters."""
+    add_tally(tally, {(_BUILT_IN[name][0], name): amount for name, amount in amounts.items()})
+
+
+def add_tally(total: Tally, more: Mapping[tuple[str, str], Amount]) -> None:
+    for counter, amount in more.items():
+        total[counter] = total.get(counter, 0) + amount
+
+
+class Counters(Mapping[tuple[str, str], Amount]):
+    """Read as `counters[name]` or `counters[group, name]`. As in Hadoop, a counter that was never
+    incremented reads 0; `in` tells the difference. `str()` gives Hadoop's report."""
+
+    def __init__(self, tally: Mapping[tuple[str, str], Amount]) -> None:
+        ordered = sorted(tally, key=lambda counter: (_ORDER.get(counter, len(_ORDER)), counter))
+        self._amounts = {counter: tally[counter] for counter in ordered}
+
+    def __getitem__(self, counter: str | tuple[str, str]) -> Amount:
+        found = self._find(counter)
+        if len(found) > 1:
+            groups = ", ".join(repr(group) for group, _ in found)
+            raise KeyError(f"{counter!r} is in the groups {groups}: use counters[group, name]")
+        return self._amounts[found[0]] if found else 0
+
+    def __contains__(self, counter: object) -> bool:
+        return isinstance(counter, str | tuple) and bool(self._find(counter))
+
+    def get(self, counter: str | tuple[str, str], default: object = None) -> object:  # type: ignore[override]
+        return self[counter] if counter in self else default  # noqa: SIM401
+
+    def __iter__(self) -> Iterator[tuple[str, str]]:
+        return iter(self._amounts)
+
+    def __len__(self) -> int:
+        return len(self._amounts)
+
+    def __repr__(self) -> str:
+        return f"Counters({self._amounts!r})"
+
+    def __str__(self) -> str:
+        lines, last_group = [f"Counters: {len(self)}"], None
+        for (group, name), amount in self._amounts.items():
+            if group != last_group:
+                lines.append(f"\t{_printable(group)}")
+            label = _BUILT_IN[name][1] if (group, name) in _ORDER else _printable(name)
+            lines.append(f"\t\t{label}={amount}")
+            last_group = group
+        return "\n".join(lines)
+
+    def _find(self, counter: str | tuple[str, str]) -> list[tuple[str, str]]:
+        if isinstance(counter, str):
+            found = [known for known in self._amounts if known[1] == counter]
+            return [known for known in found if known in _ORDER or known[0] == USER_GROUP] or found
+        group, name = counter
+        spellings = dict.fromkeys([_GROUP_ALIASES.get(group, group), f"{group} "])
+        return [(known, name) for known in spellings if (known, name) in self._amounts][:1]
+
+
+def _printable(text: str) -> str:
+    """Users' names must not forge a line of the report, or steer the terminal."""
+    return text if text.isprintable() else repr(text)[1:-1]

@@ -1,0 +1,16 @@
+"""How a job fails, and how it warns."""
+
+
+class JobFailed(Exception):
+    """A job could not start or did not finish, and has left no output. The message says why.
+
+    If a task raised, `details` is its whole traceback, fastmr's own frames included.
+    """
+
+    def __init__(self, message: str, details: str = "") -> None:
+        super().__init__(message)
+        self.details = details
+
+
+class Notice(UserWarning):
+    """Something that a job did differently from what it was asked, or that may surprise."""

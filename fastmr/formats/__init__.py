@@ -1,0 +1,1 @@
+"""Inputs and outputs: how files become records, and pairs become files."""

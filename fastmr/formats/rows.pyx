@@ -1,0 +1,142 @@
+"""Cut a split of delimited text into rows and fields, with RFC 4180's quoting.
+
+A quote is special only at the start of a field. Empty rows are passed over.
+"""
+from fastmr.core.buffer cimport release, reserve
+from fastmr.core.streams cimport END
+from fastmr.formats.lines cimport CR, LF, mark_position
+from fastmr.formats.marks cimport next_mark
+
+from fastmr.core.errors import BadInput, locate
+
+cdef enum:
+    QUOTE = 34
+    # Past this a quote is taken to be unclosed, rather than reading on to the file's end.
+    LONGEST_QUOTED_ROW = 64 << 20
+
+
+cdef class RowSource(LineSource):
+    """Rows before `data_start` are passed over. Unless `expected_width` is 0, every row must have
+    that many fields."""
+
+    def __init__(self, split, control, dialect, **options):
+        LineSource.__init__(self, split, control, delimiter=b"", **options)
+        self._dialect = dialect
+        self._separator = ord(dialect.delimiter)
+        self._quoted = dialect.quoted
+        self.marks.wanted[2] = self._separator
+        self.marks.wanted[3] = QUOTE if self._quoted else self._separator
+        self.fields = <Slice*>reserve(&self._fields, 64 * sizeof(Slice))
+
+    def __dealloc__(self):
+        release(&self._fields)
+
+    cdef object next_record(self):
+        if not self.next_row():
+            return END
+        return [self.decode(self.fields[i]) for i in range(self.width)]
+
+    cdef int next_row(self) except -1 nogil:
+        """Set `fields` and `width` to the next row's, or return 0."""
+        while True:
+            if self.at == self.end and not self.next_chunk(0):
+                return 0
+            mark_position(self)
+            while not self._cut_row():
+                if self.in_last_chunk() or self.end - self.at > LONGEST_QUOTED_ROW:
+                    with gil:
+                        self.fail("a quoted field is never closed. If quotes are ordinary "
+                                  "characters in this file, use --no-quotes or quoted=False")
+                self.next_chunk(2 * (self.end - self.at))
+            if self.position >= self.data_start and not self._is_blank():
+                break
+        if self.width != self.expected_width and self.expected_width:
+            with gil:
+                self.fail(self._dialect.ragged_row(self.width, self.expected_width))
+        self.records += 1
+        return 1
+
+    cdef int _cut_row(self) except -1 nogil:
+        """Return 0, with `at` unmoved, if the chunk ends inside quotes."""
+        cdef const uint8_t* start = self.at
+        cdef const uint8_t* end = self.end
+        cdef const uint8_t* stop
+        cdef size_t width = 0
+        self._has_doubled_quotes = False
+        while True:
+            if (width + 1) * sizeof(Slice) > self._fields.capacity:
+                self.fields = <Slice*>reserve(&self._fields, 2 * self._fields.capacity)
+            stop = next_mark(&self.marks)
+            self.fields[width] = Slice(start, stop - start)
+            if stop != end and stop[0] == QUOTE:
+                if stop == start:
+                    stop = self._closing_quote()
+                    if stop == end:
+                        return 0
+                    self.fields[width] = Slice(start + 1, stop - start - 1)
+                    stop += 1
+                    if next_mark(&self.marks) != stop:
+                        with gil:
+                            self.fail(
+                                f"column {width + 1} goes on after its closing quote. Check "
+                                "--delimiter or, if quotes are ordinary characters in this file, "
+                                "use --no-quotes or quoted=False")
+                else:
+                    while stop != end and stop[0] == QUOTE:
+                        stop = next_mark(&self.marks)
+                    self.fields[width].size = stop - start
+            width += 1
+            if stop == end or stop[0] != self._separator:
+                break
+            start = stop + 1
+
+        if <size_t>(stop - self.at) > self.longest:
+            self.fail_too_long()
+        self.width = width
+        if self._has_doubled_quotes:
+            self._undouble_quotes()
+        if stop + 1 < end and stop[0] == CR and stop[1] == LF:
+            stop = next_mark(&self.marks)
+        self.at = stop + (stop != end)
+        return 1
+
+    cdef const uint8_t* _closing_quote(self) noexcept nogil:
+        cdef const uint8_t* stop
+        while True:
+            stop = next_mark(&self.marks)
+            if stop == self.end:
+                return stop
+            if stop[0] == QUOTE:
+                if stop + 1 == self.end or stop[1] != QUOTE:
+                    return stop
+                next_mark(&self.marks)
+                self._has_doubled_quotes = True
+
+    cdef void _undouble_quotes(self) noexcept nogil:
+        """Shorten the quoted fields where they lie."""
+        cdef size_t i, read, written
+        cdef uint8_t* data
+        for i in range(self.width):
+            data = <uint8_t*>self.fields[i].data
+            if data == self.at or (data - 1)[0] != QUOTE:
+                continue
+            read = written = 0
+            while read < self.fields[i].size:
+                data[written] = data[read]
+                read += 1 + (data[written] == QUOTE)
+                written += 1
+            self.fields[i].size = written
+
+    cdef bint _is_blank(self) noexcept nogil:
+        """Spreadsheets save an empty row as bare delimiters."""
+        cdef size_t i, j
+        for i in range(self.width):
+            for j in range(self.fields[i].size):
+                if self.fields[i].data[j] != 32:
+                    return False
+        return True
+
+    cdef int fail(self, object message) except -1:
+        error = BadInput(f"{self.place()}: {message}")
+        locate(error, "")
+        raise error

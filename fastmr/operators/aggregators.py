@@ -1,0 +1,58 @@
+"""Reducers that fold a key's values into one. Each combines on the map side by itself."""
+
+from collections.abc import Iterable
+
+from fastmr.core.fold import Fold
+from fastmr.core.keys import KeyCodec
+from fastmr.operators.base import NativeReducer
+
+
+class Aggregator(NativeReducer):
+    _kinds: tuple[str, ...]
+
+    def reduction(self, keys: KeyCodec) -> Fold:
+        return Fold(self._kinds, keys, final=True)
+
+    def own_combiner(self, keys: KeyCodec) -> Fold:
+        return Fold(self._kinds, keys, final=False)
+
+
+class Sum(Aggregator):
+    """The sum of each key's values. Integers never wrap. Besides numbers it takes whatever adds
+    like one, such as Decimal, timedelta and NumPy arrays."""
+
+    _kinds = ("Sum",)
+    can_combine = True
+
+
+class Count(Aggregator):
+    """How many values each key has, whatever they are."""
+
+    _kinds = ("Count",)
+
+
+class Mean(Aggregator):
+    """The sum of each key's values divided by their number."""
+
+    _kinds = ("Mean",)
+
+
+class Min(Aggregator):
+    """Each key's smallest value, and of equal ones the first. NaN counts as the largest."""
+
+    _kinds = ("Min",)
+    can_combine = True
+
+
+class Max(Aggregator):
+    """Each key's largest value, and of equal ones the first. NaN counts as the largest."""
+
+    _kinds = ("Max",)
+    can_combine = True
+
+
+class Columns(Aggregator):
+    """An aggregator for each field of values that are tuples."""
+
+    def __init__(self, aggregators: Iterable[Aggregator]) -> None:
+        self._kinds = tuple(kind for aggregator in aggregators for kind in aggregator._kinds)

@@ -1,0 +1,166 @@
+"""Select the key and the value of each row.
+
+Rows of valid UTF-8 with everyday numbers are handled in batches, without the GIL. Any other row is
+decoded and takes the way of Python objects, which also reports what is wrong with it.
+"""
+cimport cython
+from libc.stdint cimport uint8_t
+
+from fastmr.core.buffer cimport Buffer, Slice, append, append_byte, release, reserve
+from fastmr.core.cells cimport BATCH, MAX_WIDTH, Cell, SplitKey, real_cell, whole_cell
+from fastmr.core.kernels cimport PARSED_REAL, PARSED_WHOLE, copy_padded, parse_number
+from fastmr.core.keys cimport K_BYTES, K_END, K_STR, K_TUPLE, put_escaped
+from fastmr.core.streams cimport Sink, Source
+from fastmr.formats.rows cimport RowSource
+
+from fastmr.core.errors import BadInput, UnusableRecord, shown
+from fastmr.operators.columns import column_index, short_row, to_number
+
+MAX_VALUE_COLUMNS = MAX_WIDTH
+
+cdef enum:
+    CONSTANT = -1
+    KEY_BYTES = 64 << 10  # For a batch's keys.
+
+
+@cython.final
+cdef class FieldSelector:
+    cdef tuple _key_columns
+    cdef tuple _value_columns
+    cdef bint _numeric
+    cdef Sink _sink
+    cdef list _key_indexes
+    cdef list _value_indexes
+    cdef size_t _needed
+    cdef size_t _key_width
+    cdef size_t _width
+    cdef Buffer _indexes  # The key's and then the value's, as Py_ssize_t.
+    cdef size_t _batched
+    cdef SplitKey _keys[BATCH]
+    cdef Buffer _cells
+    cdef Buffer _key_bytes
+
+    def __init__(self, key_columns, value_columns, bint numeric, Sink sink not None):
+        self._key_columns = key_columns
+        self._value_columns = value_columns
+        self._numeric = numeric
+        self._sink = sink
+        self._key_width = len(key_columns)
+        self._width = len(value_columns)
+        reserve(&self._cells, BATCH * self._width * sizeof(Cell))
+        reserve(&self._key_bytes, KEY_BYTES)
+
+    def __dealloc__(self):
+        release(&self._indexes)
+        release(&self._cells)
+        release(&self._key_bytes)
+
+    def map_all(self, Source source not None):
+        if isinstance(source, RowSource):
+            self._map_rows(<RowSource>source)
+            return
+        self._find_columns(None)
+        for row in source:
+            if isinstance(row, (str, bytes)):
+                row = row.split("\t" if isinstance(row, str) else b"\t")
+            elif not isinstance(row, (list, tuple)):
+                raise UnusableRecord(f"Fields() needs rows or lines, but got {shown(row)}")
+            self._put_objects(row, False)
+
+    cdef _find_columns(self, header):
+        cdef Py_ssize_t index
+        self._key_indexes = [column_index(column, header) for column in self._key_columns]
+        self._value_indexes = [
+            CONSTANT if column is None else column_index(column, header)
+            for column in self._value_columns]
+        for index in self._key_indexes + self._value_indexes:
+            append(&self._indexes, &index, sizeof(index))
+            self._needed = max(self._needed, <size_t>(index + 1))
+
+    cdef _put_objects(self, row, bint first_row):
+        if <size_t>len(row) < self._needed:
+            raise short_row(len(row), self._needed - 1)
+        key = tuple([row[index] for index in self._key_indexes])
+        value = tuple([
+            1 if index == CONSTANT
+            else to_number(row[index], index, first_row=first_row) if self._numeric
+            else row[index]
+            for index in self._value_indexes])
+        self._sink.put_pair(key[0] if len(key) == 1 else key, value[0] if len(value) == 1 else value)
+
+    cdef _map_rows(self, RowSource rows):
+        cdef uint8_t tag = K_BYTES if rows.encoding is None else K_STR
+        if rows.names is None and rows.has_header:
+            return  # The file is empty.
+        try:
+            self._find_columns(rows.names)
+        except BadInput as error:
+            rows.fail(error)
+        with nogil:
+            while rows.next_row():
+                if not (rows.trusted and self._numeric and self._add_to_batch(rows, tag)):
+                    self._flush()
+                    self._put_decoded(rows)
+            self._flush()
+
+    cdef int _put_decoded(self, RowSource rows) except -1 with gil:
+        row = [rows.decode(rows.fields[i]) for i in range(rows.width)]
+        try:
+            self._put_objects(row, rows.position == rows.data_start and not rows.has_header)
+        except BadInput as error:
+            rows.fail(error)
+        return 0
+
+    cdef inline int _add_to_batch(self, RowSource rows, uint8_t tag) except -1 nogil:
+        """Return 0 to leave the row to Python."""
+        cdef const Py_ssize_t* indexes = <const Py_ssize_t*>self._indexes.data
+        cdef Slice field
+        cdef size_t i, room = 1
+        if rows.width < self._needed:
+            return 0
+        for i in range(self._key_width):
+            room += 2 * rows.fields[indexes[i]].size + 2
+        if self._batched == BATCH or self._key_bytes.size + room >= self._key_bytes.capacity:
+            self._flush()
+            reserve(&self._key_bytes, room + 1)  # Now it cannot move under the batch's keys.
+
+        cdef Cell* cells = <Cell*>self._cells.data + self._batched * self._width
+        for i in range(self._width):
+            if indexes[self._key_width + i] == CONSTANT:
+                cells[i] = whole_cell(1)
+            elif not read_number(rows.fields[indexes[self._key_width + i]], cells + i):
+                return 0
+
+        cdef uint8_t* key = self._key_bytes.data + self._key_bytes.size
+        if self._key_width == 1:
+            field = rows.fields[indexes[0]]
+            copy_padded(key, field.data, field.size)
+            self._key_bytes.size += field.size
+        else:
+            for i in range(self._key_width):
+                field = rows.fields[indexes[i]]
+                put_escaped(&self._key_bytes, tag, field.data, field.size)
+            append_byte(&self._key_bytes, K_END)
+            tag = K_TUPLE
+        self._keys[self._batched] = SplitKey(
+            key, self._key_bytes.data + self._key_bytes.size - key, tag)
+        self._batched += 1
+        return 1
+
+    cdef int _flush(self) except -1 nogil:
+        cdef size_t count = self._batched
+        self._batched = self._key_bytes.size = 0
+        return self._sink.put_cells(self._keys, <Cell*>self._cells.data, count, self._width)
+
+
+cdef inline bint read_number(Slice field, Cell* cell) noexcept nogil:
+    cdef double real
+    while field.size and field.data[0] == 32:
+        field = Slice(field.data + 1, field.size - 1)
+    while field.size and field.data[field.size - 1] == 32:
+        field.size -= 1
+    cell[0] = whole_cell(0)
+    cdef int kind = parse_number(field.data, field.size, &cell.number.whole, &real)
+    if kind == PARSED_REAL:
+        cell[0] = real_cell(real)
+    return kind == PARSED_WHOLE or kind == PARSED_REAL

@@ -1,0 +1,81 @@
+"""The parts of the job behind `fastmr sort`: its input, mapper, reducer and output."""
+
+import os
+from collections.abc import Sequence
+
+from fastmr.core.keys import KeyCodec
+from fastmr.core.reductions import First
+from fastmr.core.streams import Sink, Source
+from fastmr.formats.base import Destination, InputFormat, OutputFormat, Split, Workbench
+from fastmr.formats.lines import LineSource
+from fastmr.operators.base import NativeMapper, NativeReducer
+from fastmr.operators.sort_keys import SortKey
+from fastmr.operators.sort_lines import Layout, LineEncoder, LineWriter
+from fastmr.settings import MAX_LINE
+
+
+class ExactLines(InputFormat):
+    """Lines that end at LF alone, with every other byte kept."""
+
+    is_native = True
+
+    def open(self, split: Split, bench: Workbench) -> LineSource:
+        return LineSource(
+            split,
+            bench.control,
+            delimiter=b"\n",
+            encoding=None,
+            errors="strict",
+            longest=bench.settings[MAX_LINE],
+            keep_mark=True,
+        )
+
+
+class LineKeys(NativeMapper):
+    def __init__(self, keys: Sequence[SortKey], separator: bytes | None) -> None:
+        self._keys = list(keys)
+        self._separator = separator
+        if self._keys == [SortKey()]:
+            self.layout = int(Layout.LINE_AS_KEY)
+        elif self._keys == [SortKey(reverse=True)]:
+            self.layout = int(Layout.LINE_AS_REVERSED_KEY)
+        else:
+            self.layout = int(Layout.LINE_AS_VALUE)
+
+    def default_format(self) -> ExactLines:
+        return ExactLines()
+
+    def map_all(self, source: Source, sink: Sink) -> None:
+        assert isinstance(source, LineSource)
+        LineEncoder(self._keys, self._separator, self.layout).map_all(source, sink)
+
+
+class FirstOfEachKey(NativeReducer):
+    def reduction(self, keys: KeyCodec) -> First:
+        return First()
+
+    def own_combiner(self, keys: KeyCodec) -> First:
+        return First()
+
+
+class SortedLines(OutputFormat):
+    """Each reducer writes a part of its own or, given a `shared_file`, its stretch of that file.
+    The stretches are known beforehand only if no line is dropped."""
+
+    is_native = True
+
+    def __init__(self, layout: int, shared_file: str | None) -> None:
+        self._layout = layout
+        self._shared_file = shared_file
+
+    def open(self, destination: Destination, bench: Workbench) -> LineWriter:
+        if self._shared_file is None:
+            path = os.path.join(destination.directory, destination.name)
+            return LineWriter(path, 0, self._layout, bench.control)
+        records, key_bytes, value_bytes = destination.before
+        offset = {
+            int(Layout.LINE_AS_KEY): key_bytes + records,
+            int(Layout.LINE_AS_REVERSED_KEY): key_bytes,
+            int(Layout.LINE_AS_VALUE): value_bytes,
+        }[self._layout]
+        return LineWriter(self._shared_file, offset, self._layout, bench.control)

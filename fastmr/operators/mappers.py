@@ -1,0 +1,49 @@
+"""The built-in mappers."""
+
+from collections.abc import Sequence
+
+from fastmr.core.streams import Sink, Source
+from fastmr.formats.csv import CsvInput
+from fastmr.operators.base import NativeMapper
+from fastmr.operators.fields import MAX_VALUE_COLUMNS, FieldSelector
+from fastmr.operators.words import emit_words
+
+Column = int | str
+
+
+class Words(NativeMapper):
+    """Emits (word, 1) for each word of a record, cut at ASCII white space."""
+
+    def map_all(self, source: Source, sink: Sink) -> None:
+        emit_words(source, sink)
+
+
+class Fields(NativeMapper):
+    """Emits chosen columns of each row: the `key` as text and the `value` as a number.
+
+    A column is its index from 0 or, where the input has a header, its name. Several columns make
+    a tuple. A `value` of None stands for 1. With `numeric` off, values stay text. It reads
+    CsvInput() unless the job names a format.
+    """
+
+    def __init__(
+        self,
+        key: Column | Sequence[Column],
+        value: Column | Sequence[Column | None] | None = None,
+        *,
+        numeric: bool = True,
+    ) -> None:
+        self._key = (key,) if isinstance(key, int | str) else tuple(key)
+        self._value = (value,) if isinstance(value, int | str | None) else tuple(value)
+        self._numeric = numeric
+        if not 0 < len(self._value) <= MAX_VALUE_COLUMNS:
+            raise ValueError(f"a value has from 1 to {MAX_VALUE_COLUMNS} columns")
+        for column in (*self._key, *(column for column in self._value if column is not None)):
+            if not (isinstance(column, str) or (isinstance(column, int) and 0 <= column < 1 << 31)):
+                raise ValueError(f"a column is a name or an index from 0, not {column!r}")
+
+    def default_format(self) -> CsvInput:
+        return CsvInput()
+
+    def map_all(self, source: Source, sink: Sink) -> None:
+        FieldSelector(self._key, self._value, self._numeric, sink).map_all(source)

@@ -1,0 +1,1 @@
+"""One attempt at a map or reduce task, wherever it runs."""

@@ -1,0 +1,31 @@
+"""Run one attempt, and turn whatever happens into an Outcome."""
+
+from fastmr.core.classes import ClassTable
+from fastmr.core.control import Control
+from fastmr.counters import add_tally
+from fastmr.tasks.map_task import run_map
+from fastmr.tasks.reduce_task import run_reduce
+from fastmr.tasks.running import RunningAttempt
+from fastmr.tasks.stage import MAP, Attempt, Failure, Outcome, Stage, Success
+
+
+def run_attempt(stage: Stage, attempt: Attempt, classes: ClassTable, control: Control) -> Outcome:
+    try:
+        running = RunningAttempt(stage, attempt, classes, control)
+        if attempt.task.kind == MAP:
+            spills, rest = run_map(running)
+        else:
+            run_reduce(running)
+            spills, rest = [], None
+    except BaseException as error:
+        return failure(attempt, error)
+    add_tally(running.counters, running.user_counters)
+    return Success(attempt, running.counters, tuple(spills), rest)
+
+
+def failure(attempt: Attempt, error: BaseException) -> Failure:
+    import traceback  # Slow to import, and most jobs never need it.
+
+    from fastmr.tasks.failures import describe
+
+    return Failure(attempt, describe(error), "".join(traceback.format_exception(error)), error)

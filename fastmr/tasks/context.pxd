@@ -1,0 +1,19 @@
+from fastmr.core.streams cimport Sink, Source
+
+
+cdef class Context:
+    cdef readonly object settings
+    cdef readonly object input_file
+    cdef Source source
+    cdef Sink sink
+    cdef public double loading_seconds
+    cdef Context _outer
+    cdef dict _counters
+    cdef Py_ssize_t _max_counters
+    cdef unsigned long _writer
+
+    cdef int emit(self, object key, object value) except -1
+    cdef int _take_turn(self) except -1
+
+
+cdef object enter(Context context)

@@ -1,0 +1,120 @@
+"""What user code sees of its task."""
+import threading
+import time
+
+from fastmr.core.arrays import put_arrays
+from fastmr.core.errors import FastmrError, UnusableRecord, shown
+from fastmr.core.plain import plain_number
+from fastmr.counters import USER_GROUP
+from fastmr.settings import MAX_COUNTERS
+
+cdef extern from "pythread.h" nogil:
+    unsigned long current_thread "PyThread_get_thread_ident"()
+
+cdef object per_thread = threading.local()
+
+# A worker runs one task at a time, so there the threads that user code starts can find it too.
+cdef bint one_task_at_a_time = False
+cdef Context latest = None
+
+
+def share_between_threads():
+    global one_task_at_a_time
+    one_task_at_a_time = True
+
+
+cdef object enter(Context context):
+    """Make `context` the current one, and return the one that was."""
+    global latest
+    previous = getattr(per_thread, "context", None)
+    per_thread.context = context
+    if one_task_at_a_time:
+        latest = context
+    return previous
+
+
+def current_context():
+    return getattr(per_thread, "context", None) or latest
+
+
+def context():
+    """The context of the mapper, combiner or reducer that is running."""
+    found = current_context()
+    if found is None:
+        raise RuntimeError("fastmr.context() works only inside a running mapper or reducer")
+    return found
+
+
+cdef class Context:
+    """A task's settings and counters, the place of its record, and the way to its output."""
+
+    def __init__(self, settings, dict counters, input_file=None, Source source=None):
+        self.settings = settings
+        self.input_file = input_file
+        self.source = source
+        self._counters = counters
+        self._max_counters = settings[MAX_COUNTERS]
+
+    def __enter__(self):
+        self._outer = enter(self)
+        return self
+
+    def __exit__(self, *_):
+        enter(self._outer)
+        self.sink = self._outer = None
+
+    @property
+    def position(self):
+        """Where the current record starts in its file, or its number among records from memory.
+        None in a reducer."""
+        return None if self.source is None else self.source.position
+
+    def write(self, key, value):
+        """Emit a pair."""
+        self.emit(key, value)
+
+    def write_batch(self, keys, values):
+        """Emit the pairs of two NumPy arrays: zip(keys.tolist(), values.tolist()), but fast."""
+        self._take_turn()
+        try:
+            put_arrays(self.sink, keys, values)
+        finally:
+            self._writer = 0
+
+    def increment(self, name, amount=1, *, group=None):
+        """Add an int or a float to a counter."""
+        if type(amount) is not int and type(amount) is not float:
+            amount = plain_number(amount)
+            if not isinstance(amount, (int, float)):
+                raise UnusableRecord(f"a counter takes an int or a float, not {shown(amount)}")
+        counter = (USER_GROUP if group is None else group, name)
+        total = self._counters.get(counter)
+        if total is None:
+            if not (isinstance(name, str) and isinstance(counter[0], str)):
+                raise UnusableRecord(f"a counter's group and name are str, not {shown(counter)}")
+            if len(self._counters) >= self._max_counters:
+                raise FastmrError(
+                    f"a task has more than {self._max_counters} counters. Emit pairs to count "
+                    f"by key, or raise {MAX_COUNTERS.name}")
+            counter, total = (str.__str__(counter[0]), str.__str__(name)), 0
+        self._counters[counter] = total + amount
+
+    cdef int emit(self, object key, object value) except -1:
+        if self._writer or self.sink is None:
+            self._take_turn()
+        self._writer = current_thread()
+        try:
+            return self.sink.put_pair(key, value)
+        finally:
+            self._writer = 0
+
+    cdef int _take_turn(self) except -1:
+        """A sink lets go of the GIL while it waits, and another of the user's threads may write."""
+        while self._writer:
+            if self._writer == current_thread():
+                raise FastmrError("a pair was written while another was being written")
+            time.sleep(0.0001)
+        if self.sink is None:
+            raise FastmrError("pairs can be written only by a mapper or reducer while it runs")
+        self._writer = current_thread()
+        return 0

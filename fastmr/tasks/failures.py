@@ -1,0 +1,47 @@
+"""Tell users what went wrong in their terms: the place, and their own frames of the traceback."""
+
+import errno
+import os
+import traceback
+
+from fastmr.core.errors import FastmrError, place_of
+
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
+
+
+def describe(error: BaseException) -> str:
+    place = place_of(error)
+    report = traceback.TracebackException.from_exception(error)
+    _drop_our_frames(report)
+    if isinstance(error, FastmrError) and not report.stack:
+        return f"{place}: {error}" if place else str(error)
+    if isinstance(error, OSError) and error.strerror and not report.stack:
+        return describe_os_error(error)
+    text = "".join(report.format()).rstrip()
+    if isinstance(error, FastmrError):
+        text = "".join(["Traceback (most recent call last):\n", *report.stack.format(), str(error)])
+    return f"{place}:\n{text}" if place else text
+
+
+def describe_os_error(error: OSError) -> str:
+    text = f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error)
+    if error.errno in (errno.ENOSPC, errno.EDQUOT) and str(error.filename).endswith(".spill"):
+        text += ". Name a larger scratch directory with --scratch, scratch= or FASTMR_SCRATCH"
+    return text
+
+
+def _drop_our_frames(report: traceback.TracebackException | None) -> None:
+    """Frames before the user's first are ours too, even those in the standard library."""
+    if report is None:
+        return
+    theirs = [frame for frame in report.stack if not _is_ours(frame.filename)]
+    while theirs and os.path.basename(theirs[0].filename) in ("contextlib.py", "<frozen runpy>"):
+        del theirs[0]
+    report.stack = traceback.StackSummary.from_list(theirs)
+    for linked in (report.__cause__, report.__context__, *(report.exceptions or ())):
+        _drop_our_frames(linked)
+
+
+def _is_ours(filename: str) -> bool:
+    compiled = filename.startswith("fastmr/") and filename.endswith((".pyx", ".pxd"))
+    return compiled or filename.startswith(_PACKAGE)
