@@ -1,0 +1,5 @@
+import sys
+
+from fastmr.cli import main
+
+sys.exit(main())

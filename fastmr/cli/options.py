@@ -1,0 +1,148 @@
+"""The options that job commands share, and how those commands report."""
+
+import argparse
+import os
+import sys
+from typing import Any
+
+from fastmr import settings
+from fastmr.driver import Resources, Result, Run, Shuffle
+from fastmr.formats.base import InputFormat
+from fastmr.formats.encodings import checked_encoding
+from fastmr.formats.text import TextOutput
+from fastmr.operators.base import NativeMapper, NativeReducer
+from fastmr.scheduling.committer import DirectoryCommitter
+from fastmr.scheduling.journal import Event
+from fastmr.sizes import format_size
+from fastmr.tasks.stage import Feed
+
+
+def add_paths(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "inputs", nargs="+", metavar="INPUT", help="a file, directory or glob; - is standard input"
+    )
+    parser.add_argument("-o", "--output", required=True, metavar="DIR", help="a new directory")
+
+
+def add_text_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading text")
+    decoding = group.add_mutually_exclusive_group()
+    decoding.add_argument("--encoding", metavar="NAME", help="the input's encoding (utf-8)")
+    decoding.add_argument("--bytes", action="store_true", help="read bytes, and decode nothing")
+    group.add_argument(
+        "--errors",
+        metavar="HANDLER",
+        help="what to do with bytes that do not decode: strict (the default), replace, ignore "
+        "or surrogateescape",
+    )
+
+
+def add_job_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("running the job")
+    group.add_argument(
+        "--memory", metavar="SIZE", help="the budget for all processes (a quarter of the RAM)"
+    )
+    group.add_argument("--workers", type=int, metavar="N", help="tasks at once (one for each core)")
+    group.add_argument("--reducers", metavar="N", help="reduce tasks (by the input's size)")
+    group.add_argument(
+        "--scratch", metavar="DIR", help="for temporary files (FASTMR_SCRATCH, or one on disk)"
+    )
+    group.add_argument("--overwrite", action="store_true", help="replace earlier output")
+    group.add_argument(
+        "-D",
+        dest="settings",
+        action="append",
+        default=[],
+        type=_setting,
+        metavar="NAME=VALUE",
+        help=f"a setting under its Hadoop name, such as {settings.SORT_MB.name}=50, or your own",
+    )
+    group.add_argument(
+        "--quiet",
+        action=argparse.BooleanOptionalAction,
+        help="print no plan and no counters (they are printed unless output is standard output)",
+    )
+
+
+def _setting(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
+    return name, value
+
+
+def settings_of(arguments: argparse.Namespace) -> dict[str, object]:
+    """A name that is repeated, under any alias, takes its last value."""
+    given: dict[str, object] = {}
+    reducers = [] if arguments.reducers is None else [(settings.REDUCERS.name, arguments.reducers)]
+    for name, value in [*arguments.settings, *reducers]:
+        given.pop(name, None)
+        given[name] = value
+    return given
+
+
+def resources_of(arguments: argparse.Namespace) -> Resources:
+    return Resources(arguments.memory, arguments.workers, arguments.scratch)
+
+
+def decoding_of(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The arguments for an input format that the text options stand for."""
+    try:
+        checked_encoding(arguments.encoding or "utf-8", arguments.errors or "strict")
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    decoding = {name: value for name in ("encoding", "errors") if (value := vars(arguments)[name])}
+    return {**decoding, "encoding": None} if arguments.bytes else decoding
+
+
+def text_output(arguments: argparse.Namespace) -> TextOutput:
+    """Bytes that were escaped on the way in go out as they came."""
+    escaped = arguments.errors in ("surrogateescape", "surrogatepass")
+    return TextOutput(errors=arguments.errors if escaped else "strict")
+
+
+class Reporter:
+    """Listens to a job's journal, and tells standard error."""
+
+    def __init__(self, quiet: bool | None) -> None:
+        self._quiet = quiet
+
+    def __call__(self, event: Event) -> None:
+        if event["event"] == "notice":
+            print(f"fastmr: {event['text']}", file=sys.stderr)
+        elif event["event"] == "job_started" and not self._quiet:
+            print(_choices(event), file=sys.stderr)
+
+    def finish(self, result: Result) -> None:
+        if not self._quiet:
+            print(f"Finished in {result.seconds:.2f} s\n{result.counters}", file=sys.stderr)
+
+
+def _choices(event: Event) -> str:
+    options = event["options"]
+    name = f" {event['name']!r}" if event["name"] else ""
+    uber = ", uber mode" if event["uber"] else ""
+    return (
+        f"Running {event['job_id']}{name}: maps {event['maps']}, reducers {event['reducers']}, "
+        f"workers {event['workers']} ({event['executor']}{uber})\n"
+        f"  memory {format_size(event['memory'])}, sort buffer {format_size(options['ring_bytes'])}"
+        f", spill codec {options['codec']}, scratch {os.path.dirname(event['scratch'])}"
+    )
+
+
+def run_native(
+    arguments: argparse.Namespace,
+    input_format: InputFormat,
+    mapper: NativeMapper,
+    reducer: NativeReducer,
+) -> None:
+    reporter = Reporter(arguments.quiet)
+    with Run(None, settings_of(arguments), resources_of(arguments), [reporter]) as run:
+        run.add_paths(arguments.inputs, Feed(input_format, mapper))
+        committer = DirectoryCommitter(
+            arguments.output,
+            overwrite=arguments.overwrite,
+            mark_success=run.settings[settings.MARK_SUCCESS],
+        )
+        result = run.execute(Shuffle(text_output(arguments), reducer=reducer), committer)
+    reporter.finish(result)

@@ -1,0 +1,120 @@
+"""Sort lines into the very bytes that `LC_ALL=C sort -s` gives.
+
+fastmr sort records.txt -o sorted.txt --memory 512M
+zcat sales.csv.gz | fastmr sort -t, -k3,3nr -k1,1 | head
+"""
+
+import argparse
+import os
+import sys
+from contextlib import ExitStack
+
+from fastmr import machine, settings
+from fastmr.cli import options
+from fastmr.driver import Run, Shuffle
+from fastmr.formats.listing import STANDARD_INPUT
+from fastmr.operators.line_sort import ExactLines, FirstOfEachKey, LineKeys, SortedLines
+from fastmr.operators.sort_keys import parse_keys
+from fastmr.scheduling.budget import LEAST_MEMORY
+from fastmr.scheduling.file_committer import FileCommitter, StreamCommitter
+from fastmr.sizes import KB, MB, parse_size
+from fastmr.tasks.stage import Feed
+
+_SMALLEST_BUFFER = 64 * KB
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "inputs", nargs="*", metavar="INPUT", help="a file, directory or glob (standard input)"
+    )
+    parser.add_argument(
+        "-o", "--output", metavar="FILE", help="a new file, or one of the inputs (standard output)"
+    )
+    add_order_options(parser)
+    parser.add_argument("-u", "--unique", action="store_true", help="keep each key's first line")
+    parser.add_argument("-s", "--stable", action="store_true", help="it always is")
+    parser.add_argument(
+        "-S", "--buffer-size", metavar="SIZE", help="--memory, in KiB if it has no unit, or N%%"
+    )
+    parser.add_argument(
+        "-T", "--temporary-directory", dest="scratch", metavar="DIR", help="the same as --scratch"
+    )
+    options.add_job_options(parser)
+
+
+def add_order_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("the order")
+    group.add_argument(
+        "-k",
+        "--key",
+        action="append",
+        default=[],
+        metavar="KEY",
+        help="FIELD[.CHAR][bnr][,FIELD[.CHAR][bnr]], counting from 1; may be repeated",
+    )
+    group.add_argument(
+        "-t", "--field-separator", metavar="CHAR", help="instead of the start of a run of blanks"
+    )
+    for letter, name, meaning in [
+        ("n", "numeric-sort", "compare decimal numbers"),
+        ("r", "reverse", "largest first"),
+        ("b", "ignore-leading-blanks", "keys start after their blanks"),
+    ]:
+        group.add_argument(
+            f"-{letter}", f"--{name}", dest="letters", action="append_const", const=letter,
+            help=meaning,
+        )  # fmt: skip
+
+
+def order_of(arguments: argparse.Namespace) -> LineKeys:
+    text = arguments.field_separator
+    separator = None if text is None else os.fsencode({"\\0": "\0", "\\t": "\t"}.get(text, text))
+    if separator is not None and len(separator) != 1:
+        raise argparse.ArgumentTypeError(f"the separator -t must be one byte, not {text!r}")
+    try:
+        return LineKeys(parse_keys(arguments.key, "".join(arguments.letters or [])), separator)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def run(arguments: argparse.Namespace) -> None:
+    order = order_of(arguments)
+    given, resources = options.settings_of(arguments), options.resources_of(arguments)
+    if arguments.buffer_size is not None:
+        size = _buffer_bytes(arguments.buffer_size)
+        resources = resources._replace(memory=resources.memory or max(size, LEAST_MEMORY))
+        if size < LEAST_MEMORY:  # sort takes any size, so here it sizes the sort buffer alone.
+            ring = max(_SMALLEST_BUFFER, min(size, 3 * MB))
+            given = {settings.SORT_MB.name: ring / MB, **given}
+
+    output = arguments.output
+    reporter = options.Reporter(output is None if arguments.quiet is None else arguments.quiet)
+    with Run(None, given, resources, [reporter]) as job, ExitStack() as opened:
+        job.add_paths(arguments.inputs or [STANDARD_INPUT], Feed(ExactLines(), order))
+        shared_file = None
+        if output is None:
+            committer = StreamCommitter(sys.stdout.buffer)
+        elif _is_stream(output):
+            committer = StreamCommitter(opened.enter_context(open(output, "ab")))
+        else:
+            committer = FileCommitter(output, job.job_id, overwrite=arguments.overwrite)
+            shared_file = None if arguments.unique else committer.staged
+        shuffle = Shuffle(
+            SortedLines(order.layout, shared_file),
+            reducer=FirstOfEachKey() if arguments.unique else None,
+            by_range=True,
+        )
+        result = job.execute(shuffle, committer)
+    reporter.finish(result)
+
+
+def _is_stream(path: str) -> bool:
+    """A device or a pipe cannot be replaced by a rename, nor can /dev/stdout's file."""
+    special = os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+    return special or os.path.abspath(path).startswith(("/dev/std", "/dev/fd/", "/proc/"))
+
+
+def _buffer_bytes(text: str) -> int:
+    if text.endswith("%") and text[:-1].isdecimal():
+        return machine.memory() * int(text[:-1]) // 100
+    return parse_size(f"{text}K" if text.isdecimal() else text, "-S")

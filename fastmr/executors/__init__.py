@@ -1,0 +1,1 @@
+"""Places where attempts run. Each fits the scheduler's Executor protocol."""

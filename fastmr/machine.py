@@ -1,0 +1,56 @@
+"""What this process may use of the machine, container limits and CPU affinity included."""
+
+import math
+import os
+from collections.abc import Iterator
+
+_CGROUPS = "/sys/fs/cgroup"
+
+
+def cores() -> int:
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    quotas = [(quota, period) for quota, period in _cgroup_values("", "cpu.max")]
+    for (quota,), (period,) in zip(
+        _cgroup_values("cpu", "cpu.cfs_quota_us"),
+        _cgroup_values("cpu", "cpu.cfs_period_us"),
+        strict=False,
+    ):
+        quotas.append((quota, period))
+    shares = [math.ceil(int(quota) / int(period)) for quota, period in quotas if quota.isdigit()]
+    return min([allowed or 1, *shares])
+
+
+def memory() -> int:
+    limits = [*_cgroup_values("", "memory.max"), *_cgroup_values("memory", "memory.limit_in_bytes")]
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min([physical, *(int(limit) for (limit,) in limits if limit.isdigit())])
+
+
+def is_in_memory(directory: str) -> bool:
+    """Whether a directory's files take RAM, as on tmpfs."""
+    device = os.stat(directory).st_dev
+    wanted = f"{os.major(device)}:{os.minor(device)}"
+    return any(
+        line.split()[2] == wanted and line.partition(" - ")[2].split()[0] in ("tmpfs", "ramfs")
+        for line in _read("/proc/self/mountinfo").splitlines()
+    )
+
+
+def _cgroup_values(controller: str, name: str) -> Iterator[list[str]]:
+    """A file's words in this process's control group and in each above it. In version 2 of
+    control groups the controller is the empty string."""
+    for line in _read("/proc/self/cgroup").splitlines():
+        _, controllers, path = line.split(":", 2)
+        if controller in controllers.split(","):
+            parts = [part for part in path.split("/") if part]
+            for depth in range(len(parts) + 1):
+                if text := _read(os.path.join(_CGROUPS, controller, *parts[:depth], name)):
+                    yield text.split()
+
+
+def _read(path: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            return os.fsdecode(file.read())
+    except OSError:
+        return ""

@@ -1,0 +1,1 @@
+"""Plan a job, run its tasks on an executor, and commit its output."""

@@ -1,0 +1,193 @@
+"""Make a job's output appear whole, or not at all.
+
+STAGING/_temporary/ATTEMPT/    where an attempt writes
+STAGING/_temporary/TASK/       the same directory, once that attempt has won
+STAGING/                       all the parts, which one rename then publishes
+"""
+
+import os
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from fastmr.core.errors import BadInput
+from fastmr.formats.base import InputFile
+from fastmr.tasks.running import part_label
+from fastmr.tasks.stage import Attempt, Task
+
+SUCCESS = "_SUCCESS"
+
+
+class Committer(ABC):
+    """The tasks' side of committing. Subclasses say where the output goes."""
+
+    _temporary: str
+
+    @abstractmethod
+    def setup_job(self, job_id: str, scratch: str, inputs: Sequence[InputFile]) -> None:
+        """Raise BadInput now if the commit could not work."""
+
+    @abstractmethod
+    def commit_job(self, order: Sequence[int]) -> None:
+        """Publish the committed tasks' files. `order` lists their numbers."""
+
+    def abort_job(self) -> None:  # noqa: B027
+        """Remove whatever was staged outside scratch. It may follow a set-up that failed."""
+
+    def __init__(self) -> None:
+        self._committed: dict[int, Task] = {}
+
+    def setup_task(self, attempt: Attempt) -> str:
+        directory = os.path.join(self._temporary, attempt.id)
+        os.makedirs(directory)
+        return directory
+
+    def commit_task(self, attempt: Attempt) -> None:
+        os.rename(attempt.directory, os.path.join(self._temporary, attempt.task.id))
+        self._committed[attempt.task.number] = attempt.task
+
+    def abort_task(self, attempt: Attempt) -> None:
+        shutil.rmtree(attempt.directory, ignore_errors=True)
+
+    def _files_of(self, number: int) -> list[str]:
+        directory = os.path.join(self._temporary, self._committed[number].id)
+        return [os.path.join(directory, name) for name in sorted(os.listdir(directory))]
+
+
+class ScratchCommitter(Committer):
+    """Leaves the parts in scratch, and lists them in `parts`."""
+
+    def setup_job(self, job_id: str, scratch: str, inputs: Sequence[InputFile]) -> None:
+        self._temporary = os.path.join(scratch, "parts")
+
+    def commit_job(self, order: Sequence[int]) -> None:
+        self.parts = [path for number in order for path in self._files_of(number)]
+
+
+class NewParents:
+    """The directories made to hold an output, which a failed job takes away again."""
+
+    def __init__(self) -> None:
+        self._made: list[str] = []
+
+    def make(self, directory: str) -> None:
+        if not os.path.exists(directory):
+            self.make(os.path.dirname(directory))
+            os.makedirs(directory, exist_ok=True)
+            self._made.append(directory)
+
+    def remove(self) -> None:
+        while self._made:
+            with suppress(OSError):
+                os.rmdir(self._made.pop())
+
+
+def staging_path(target: str, job_id: str) -> str:
+    """Hidden, so that no job takes it for input, and beside the target, so that it can be renamed."""
+    return os.path.join(os.path.dirname(target), f".{job_id}.staging")
+
+
+class DirectoryCommitter(Committer):
+    """Hadoop's output directory. One that exists and is empty, such as a mount point, is filled
+    in place, and then only _SUCCESS shows that it is complete."""
+
+    def __init__(self, output: str, *, overwrite: bool, mark_success: bool) -> None:
+        super().__init__()
+        self._name = output
+        self._target = os.path.realpath(output)
+        self._overwrite = overwrite
+        self._mark_success = mark_success
+        self._parents = NewParents()
+        self._staging = ""
+        self._in_place = False
+        self._placed: list[str] = []
+
+    def setup_job(self, job_id: str, scratch: str, inputs: Sequence[InputFile]) -> None:
+        try:
+            self._in_place = os.path.isdir(self._target) and not os.listdir(self._target)
+            if os.path.lexists(self._target) and not self._in_place:
+                self._check_replaceable(inputs, scratch)
+            staging = staging_path(self._target, job_id)
+            if self._in_place:
+                staging = os.path.join(self._target, "_temporary")
+            self._parents.make(os.path.dirname(staging))
+            os.mkdir(staging)
+        except OSError as error:
+            raise BadInput(f"the output {self._name} cannot be made: {error.strerror}") from None
+        self._staging = staging
+        self._temporary = os.path.join(staging, "_temporary")
+
+    def commit_job(self, order: Sequence[int]) -> None:
+        names = [name for place, number in enumerate(order) for name in self._gather(number, place)]
+        shutil.rmtree(self._temporary, ignore_errors=True)
+        if self._mark_success:
+            open(os.path.join(self._staging, SUCCESS), "x").close()
+            names.append(SUCCESS)
+        if self._in_place:
+            for name in names:
+                self._placed.append(os.path.join(self._target, name))
+                os.rename(os.path.join(self._staging, name), self._placed[-1])
+            self._placed.clear()
+            os.rmdir(self._staging)
+        elif self._overwrite and os.path.lexists(self._target):
+            self._replace()
+        else:
+            self._publish()
+
+    def abort_job(self) -> None:
+        for path in self._placed:
+            with suppress(OSError):
+                os.unlink(path)
+        if self._staging:
+            shutil.rmtree(self._staging, ignore_errors=True)
+        self._parents.remove()
+
+    def _check_replaceable(self, inputs: Iterable[InputFile], scratch: str) -> None:
+        if not self._overwrite:
+            raise BadInput(
+                f"the output {self._name} already exists. "
+                "Name another, or replace it with --overwrite or overwrite=True"
+            )
+        for name, path in [
+            *((f"the input {f.name}", f.path) for f in inputs),
+            ("scratch", scratch),
+        ]:
+            holder = os.path.join(os.path.realpath(os.path.dirname(path)), "")
+            if any(p.startswith(self._target + os.sep) for p in (holder, os.path.realpath(path))):
+                raise BadInput(f"the output {self._name} holds {name}, so it is not overwritten")
+        if not os.path.exists(os.path.join(self._target, SUCCESS)):
+            raise BadInput(
+                f"the output {self._name} is not a directory with {SUCCESS} in it, so it may not "
+                "be a job's, and is not overwritten. Remove it yourself"
+            )
+        if os.path.ismount(self._target):
+            raise BadInput(f"the output {self._name} is a mount point. Empty it yourself")
+
+    def _gather(self, number: int, place: int) -> list[str]:
+        """Move a task's files into staging. Maps are numbered as they start, but parts in order."""
+        kind, names = self._committed[number].kind, []
+        for path in self._files_of(number):
+            parts = os.path.basename(path).rsplit(part_label(kind, number), 1)
+            names.append(part_label(kind, place).join(parts))
+            os.rename(path, os.path.join(self._staging, names[-1]))
+        return names
+
+    def _publish(self) -> None:
+        try:
+            os.rename(self._staging, self._target)
+        except OSError:
+            if os.path.lexists(self._target):
+                raise BadInput(f"the output {self._name} appeared while the job ran") from None
+            raise
+
+    def _replace(self) -> None:
+        aside = f"{self._staging}.old"
+        os.rename(self._target, aside)
+        try:
+            os.rename(self._staging, self._target)
+        except BaseException:
+            if not os.path.lexists(self._target):
+                os.rename(aside, self._target)
+            raise
+        shutil.rmtree(aside, ignore_errors=True)

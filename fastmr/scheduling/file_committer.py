@@ -1,0 +1,100 @@
+"""Commit a job's parts as one file or stream, in the order of their partitions."""
+
+import os
+import shutil
+import stat
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import BinaryIO
+
+from fastmr.core.errors import BadInput
+from fastmr.formats.base import InputFile
+from fastmr.scheduling.committer import Committer, NewParents, staging_path
+from fastmr.tasks.stage import Attempt
+
+_COPY_BYTES = 1 << 20
+
+
+class StreamCommitter(Committer):
+    """Copies each part to an open file as soon as all those before it have gone."""
+
+    def __init__(self, stream: BinaryIO | None) -> None:
+        super().__init__()
+        self._stream = stream
+        self._next = 0
+
+    def setup_job(self, job_id: str, scratch: str, inputs: Sequence[InputFile]) -> None:
+        self._temporary = os.path.join(scratch, "parts")
+
+    def commit_task(self, attempt: Attempt) -> None:
+        assert self._stream is not None
+        super().commit_task(attempt)
+        while self._next in self._committed:
+            for path in self._files_of(self._next):
+                with open(path, "rb", buffering=0) as part:
+                    shutil.copyfileobj(part, self._stream, _COPY_BYTES)
+                os.unlink(path)
+            self._next += 1
+
+    def commit_job(self, order: Sequence[int]) -> None:
+        assert self._stream is not None
+        self._stream.flush()
+
+
+class FileCommitter(StreamCommitter):
+    """Stages one file, at `staged`, and renames it. Attempts may write parts, or write straight
+    into that file. It replaces an empty file or one of the inputs without being told to."""
+
+    def __init__(self, output: str, job_id: str, *, overwrite: bool) -> None:
+        super().__init__(None)
+        self._name = output
+        self._target = os.path.realpath(output)
+        self._overwrite = overwrite
+        self._parents = NewParents()
+        self._replaces_input = False
+        self.staged = staging_path(self._target, job_id)
+
+    def setup_job(self, job_id: str, scratch: str, inputs: Sequence[InputFile]) -> None:
+        super().setup_job(job_id, scratch, inputs)
+        try:
+            existing = os.stat(self._target) if os.path.exists(self._target) else None
+            if existing:
+                self._check_replaceable(existing, inputs)
+            self._parents.make(os.path.dirname(self._target))
+            self._stream = open(self.staged, "xb")  # noqa: SIM115
+            if existing:
+                with suppress(PermissionError):
+                    os.chown(self.staged, existing.st_uid, existing.st_gid)
+                os.chmod(self.staged, stat.S_IMODE(existing.st_mode) | stat.S_IWUSR)
+        except OSError as error:
+            raise BadInput(f"the output {self._name} cannot be made: {error.strerror}") from None
+
+    def commit_job(self, order: Sequence[int]) -> None:
+        assert self._stream is not None
+        with self._stream as file:
+            file.flush()
+            if self._replaces_input:  # After a power cut there would be no other copy.
+                os.fsync(file.fileno())
+        os.rename(self.staged, self._target)
+
+    def abort_job(self) -> None:
+        if self._stream is not None:
+            with suppress(OSError):
+                self._stream.close()
+            with suppress(OSError):
+                os.unlink(self.staged)
+        self._parents.remove()
+
+    def _check_replaceable(self, existing: os.stat_result, inputs: Sequence[InputFile]) -> None:
+        if stat.S_ISDIR(existing.st_mode):
+            raise BadInput(f"the output {self._name} is a directory, but has to be a file")
+        if not os.access(self._target, os.W_OK):
+            raise BadInput(f"the output {self._name} is read-only")
+        self._replaces_input = any(
+            os.path.samestat(existing, os.fstat(0) if file.path == "-" else os.stat(file.path))
+            for file in inputs
+        )
+        if existing.st_size and not (self._overwrite or self._replaces_input):
+            raise BadInput(
+                f"the output {self._name} already exists. Name another, or use --overwrite"
+            )
