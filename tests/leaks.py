@@ -1,0 +1,44 @@
+"""Find the descriptors, threads, child processes and scratch files that appeared since a moment."""
+
+import os
+import threading
+from contextlib import suppress
+
+import psutil
+
+_DESCRIPTORS = "/proc/self/fd" if os.path.isdir("/proc/self/fd") else "/dev/fd"
+
+
+class Holdings:
+    """What this process holds now. Only Python's threads count: BLAS keeps a pool of its own."""
+
+    def __init__(self, scratch):
+        self._scratch = scratch
+        self._before = self._held()
+
+    def leaks(self):
+        """Describe each thing that is held now and was not at first."""
+        return sorted(self._held() - self._before)
+
+    def _held(self):
+        return {
+            *_descriptors(),
+            *(f"thread {thread.name} ({thread.ident})" for thread in threading.enumerate()),
+            *_children(),
+            *(f"scratch file {path}" for path in self._scratch.rglob("*")),
+        }
+
+
+def _descriptors():
+    for name in os.listdir(_DESCRIPTORS):
+        with suppress(OSError):  # The listing's own descriptor is closed by now.
+            inode = os.fstat(int(name)).st_ino
+            yield f"descriptor {name} (inode {inode}, {os.path.realpath(f'{_DESCRIPTORS}/{name}')})"
+
+
+def _children():
+    try:  # Asking the kernel whether there are any is far cheaper than listing every process.
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return []
+    return [f"process {child.pid}" for child in psutil.Process().children(recursive=True)]
