@@ -27,7 +27,7 @@ cdef struct SplitKey:
 cdef enum:
     IS_REAL = 1
     ONE_VALUE = 2
-    BATCH = 256  # The most keys in a call of Sink.put_cells.
+    BATCH = 1024  # The most keys in a call of Sink.put_cells.
     MAX_WIDTH = 64  # The most cells for a key.
 
 

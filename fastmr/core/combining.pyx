@@ -13,7 +13,7 @@ from fastmr.core.collector cimport Collector
 from fastmr.core.fold cimport Fold
 from fastmr.core.kernels cimport Record, is_ascii_str, str_data, str_length
 from fastmr.core.keys cimport K_STR
-from fastmr.core.streams cimport Sink
+from fastmr.core.streams cimport ONES, Sink
 from fastmr.core.table cimport MAX_TABLE_KEY, CombineTable
 from fastmr.core.values cimport whole_size
 
@@ -69,7 +69,7 @@ cdef class Combining(Sink):
         cdef Cell* cells = <Cell*>self._staged_cells.data + self._staged * self._fold.width
         cdef Record record
         if self._fold.lift(value, cells):
-            if type(key) is str and is_ascii_str(key) and str_length(key) <= MAX_TABLE_KEY:
+            if type(key) is str and is_ascii_str(key) and str_length(key) < MAX_TABLE_KEY:
                 return self._stage(K_STR, str_data(key), str_length(key))
             self.keys.encode(key, &self._key, &self._value)
             if self._value.size == 0 and self._key.size <= MAX_TABLE_KEY:
@@ -92,15 +92,18 @@ cdef class Combining(Sink):
     cdef int put_cells(
         self, const SplitKey* keys, const Cell* cells, size_t count, size_t width
     ) except -1 nogil:
-        cdef size_t i, longest = 0, size = count * (3 if width > 1 else 1)
+        cdef size_t i, any_size = 0, size = count * (3 if width > 1 else 1)
         self._fold_staged()
         for i in range(count):
             size += keys[i].size
-            longest = max(longest, keys[i].size)
-        if width != self._fold.width or longest > MAX_TABLE_KEY:
+            any_size |= keys[i].size
+        if width != self._fold.width or any_size >= MAX_TABLE_KEY:
             return Sink.put_cells(self, keys, cells, count, width)
-        for i in range(count * width):
-            size += 9 if cells[i].state & IS_REAL else whole_size(cells[i].number.whole)
+        if cells == ONES:
+            size += count * whole_size(1)
+        else:
+            for i in range(count * width):
+                size += 9 if cells[i].state & IS_REAL else whole_size(cells[i].number.whole)
         self.records += count
         self.record_bytes += size
         return self._take(keys, cells, count)
@@ -146,7 +149,7 @@ cdef class Combining(Sink):
         return 0
 
     cdef int _evict(self, SplitKey key) except -1 nogil:
-        cdef Cell* cells = self._table.find(key) if key.size <= MAX_TABLE_KEY else NULL
+        cdef Cell* cells = self._table.find(key) if key.size < MAX_TABLE_KEY else NULL
         if cells != NULL and cells.state:
             self._collector.may_repeat = True
             self._pass_on(key, cells)

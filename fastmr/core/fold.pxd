@@ -48,15 +48,20 @@ cdef inline bint as_real(const Cell* cell, double* real) noexcept nogil:
 
 cdef inline bint fold_cell(uint8_t kind, Cell* total, const Cell* cell) noexcept nogil:
     """Fold `cell` into `total`, or return false, with no change, if Python has to."""
-    cdef bint whole = not ((total.state | cell.state) & IS_REAL), replace
     cdef int64_t added
+    if kind > MEAN or (total.state | cell.state) & IS_REAL:
+        return fold_other_cell(kind, total, cell)
+    if add_overflows(total.number.whole, cell.number.whole, &added):
+        return False
+    total.number.whole = added
+    total.state += cell.state
+    return True
+
+
+cdef inline bint fold_other_cell(uint8_t kind, Cell* total, const Cell* cell) noexcept nogil:
+    """Apart from fold_cell, so that the sum of integers is small enough to be inlined."""
+    cdef bint whole = not ((total.state | cell.state) & IS_REAL), replace
     cdef double a = 0, b = 0
-    if kind <= MEAN and whole:
-        if add_overflows(total.number.whole, cell.number.whole, &added):
-            return False
-        total.number.whole = added
-        total.state += cell.state
-        return True
     if not whole and not (as_real(total, &a) and as_real(cell, &b)):
         return False
     if kind <= MEAN:

@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t, uint64_t
 
 from fastmr.core.buffer cimport Buffer
-from fastmr.core.cells cimport Cell, SplitKey
+from fastmr.core.cells cimport BATCH, Cell, SplitKey
 from fastmr.core.control cimport Control
 from fastmr.core.kernels cimport Record
 from fastmr.core.keys cimport KeyCodec
@@ -48,3 +48,4 @@ cdef class Source:
 
 
 cdef object END
+cdef Cell ONES[BATCH]

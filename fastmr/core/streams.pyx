@@ -6,12 +6,15 @@ A Sink takes Python objects, encoded records or batches of numbers, and converts
 handle itself. That is what lets native and Python stages follow each other in any order.
 """
 from fastmr.core.buffer cimport append_byte, append_padded, release, reserve
-from fastmr.core.cells cimport append_cells
+from fastmr.core.cells cimport append_cells, whole_cell
 from fastmr.core.values cimport notes_size
 
 from fastmr.core.errors import UnusableRecord
 
 END = object()
+
+for _place in range(BATCH):
+    ONES[_place] = whole_cell(1)
 
 
 cdef class RecordStream:

@@ -7,7 +7,7 @@ from fastmr.core.fold cimport Fold
 
 
 cdef enum:
-    MAX_TABLE_KEY = 4096
+    MAX_TABLE_KEY = 4096  # A power of two, so that sizes can be ORed to test them all at once.
 
 
 # A key as a slot holds it (see table.pyx).

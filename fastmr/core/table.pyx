@@ -21,7 +21,8 @@ from fastmr.core.kernels cimport (
 cdef enum:
     SHORT_BYTES = 14
     LONG = 255
-    GROWTH = 4
+    LOOK_AHEAD = 48
+    GROWTH = 2
     SMALLEST_CAPACITY = 1024
 
 cdef uint64_t OFFSET_BITS = 0xffffffff
@@ -83,14 +84,14 @@ cdef inline Slots slots_of(CombineTable table) noexcept nogil:
 
 @cython.final
 cdef class CombineTable:
-    """Holds at most `size` bytes, even while it grows. Keys have at most MAX_TABLE_KEY bytes."""
+    """Holds at most `size` bytes, even while it grows. Keys are shorter than MAX_TABLE_KEY."""
 
     def __init__(self, Fold fold not None, size_t size):
         self._fold = fold
         self._bytes = size
         self._stride = sizeof(Packed) + fold.width * sizeof(Cell)
-        # A quarter is for the slots being left behind while it grows, and then for long keys.
-        self._max_capacity = max(<size_t>4, size * 3 // 4 // self._stride)
+        # A third is for the slots being left behind while it grows, and then for long keys.
+        self._max_capacity = max(<size_t>4, size * 2 // 3 // self._stride)
         self._long_keys = Pages(min(size, <size_t>1 << 31) + MAX_TABLE_KEY)
         cdef size_t capacity = self._max_capacity
         while capacity >= GROWTH * SMALLEST_CAPACITY:
@@ -102,7 +103,7 @@ cdef class CombineTable:
         # A probe that goes on to a second slot is a mispredicted branch, so stay sparse while
         # there is room to.
         self._capacity = capacity
-        self._limit = capacity * 3 // 4 if capacity * GROWTH > self._max_capacity else capacity // 3
+        self._limit = capacity * 3 // 4 if capacity * GROWTH > self._max_capacity else capacity // 2
 
     cdef Py_ssize_t fold(
         self, const SplitKey* keys, const Cell* cells, size_t count
@@ -110,7 +111,7 @@ cdef class CombineTable:
         """Fold up to BATCH keys' cells in order, and return how many were taken. It stops at a
         new key that finds the table `full`, or at cells that cannot join their key's."""
         cdef Packed packed[BATCH]
-        cdef uint8_t* homes[BATCH]
+        cdef uint8_t* homes[BATCH + LOOK_AHEAD]
         cdef Slots slots = slots_of(self)
         cdef Packed* slot
         cdef size_t i, width = self._fold.width, capacity = self._capacity
@@ -118,9 +119,13 @@ cdef class CombineTable:
         for i in range(count):
             packed[i] = pack(keys[i])
             homes[i] = slots.first + home(packed[i], capacity) * slots.stride
-            prefetch(homes[i])
+            if i < LOOK_AHEAD:
+                prefetch(homes[i])
+        for i in range(count, count + LOOK_AHEAD):
+            homes[i] = slots.first
 
         for i in range(count):
+            prefetch(homes[i + LOOK_AHEAD])
             slot = probe(&slots, homes[i], packed[i], keys + i)
             if slot.second != 0:
                 if not (fold_cell(SUM, <Cell*>(slot + 1), cells + i) if one_sum

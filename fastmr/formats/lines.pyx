@@ -96,7 +96,7 @@ cdef class LineSource(Source):
         """Make a new chunk from `at` on, of more than `least` bytes, or return 0 at the end."""
         cdef size_t size = 0, wanted, used = self.at - self._buffer.data
         cdef int64_t offset
-        cdef int ascii
+        cdef int ascii = False
         self.control.check()
         self._buffer.size -= used
         self._buffer_offset += used
@@ -123,7 +123,8 @@ cdef class LineSource(Source):
         self.at = self._buffer.data
         self.end = self.at + size
         start_marks(&self.marks, self.at, self.end)
-        self._line_ends = count_line_ends(self.at, size, &ascii)
+        if self.encoding is not None or self._delimiter_bytes.size == 0:
+            self._line_ends = count_line_ends(self.at, size, &ascii)
         self.ascii = ascii and self.is_utf8
         self.trusted = self.encoding is None or (self.is_utf8 and (ascii or is_utf8(self.at, size)))
         return size != 0

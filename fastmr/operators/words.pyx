@@ -2,18 +2,14 @@
 from libc.stdint cimport uint8_t, uint32_t
 
 from fastmr.core.buffer cimport Buffer, Slice, append, release
-from fastmr.core.cells cimport BATCH, Cell, SplitKey, whole_cell
+from fastmr.core.cells cimport BATCH, SplitKey
 from fastmr.core.kernels cimport SCAN_BYTES, SCAN_ROOM, find_words
 from fastmr.core.keys cimport K_BYTES, K_STR
-from fastmr.core.streams cimport Sink, Source
+from fastmr.core.streams cimport ONES, Sink, Source
 from fastmr.core.values cimport utf8_from_str
 from fastmr.formats.lines cimport LineSource
 
 from fastmr.core.errors import UnusableRecord, shown
-
-cdef Cell ONES[BATCH]
-for _place in range(BATCH):
-    ONES[_place] = whole_cell(1)
 
 
 cdef inline bint is_space(uint8_t byte) noexcept nogil:
