@@ -35,7 +35,8 @@ def column_index(column: int | str, header: Sequence[str | bytes] | None) -> int
         if found and int(column) <= len(names) and found != [int(column) - 1]:
             raise BadInput(
                 f"{column} could be the column of that number or the one of that name. "
-                f"Give the name {names[int(column) - 1]!r} for the one, or {found[0] + 1} for the other"
+                f"Give the name {names[int(column) - 1]!r} for the one, "
+                f"or {found[0] + 1} for the other"
             )
         return found[0] if found else int(column) - 1
     if len(found) == 1:

@@ -84,7 +84,7 @@ class NewParents:
 
 
 def staging_path(target: str, job_id: str) -> str:
-    """Hidden, so that no job takes it for input, and beside the target, so that it can be renamed."""
+    """Hidden, so that no job takes it for input, and beside the target, for the rename."""
     return os.path.join(os.path.dirname(target), f".{job_id}.staging")
 
 

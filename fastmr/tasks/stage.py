@@ -57,7 +57,7 @@ class Task(NamedTuple):
 
 
 class Attempt(NamedTuple):
-    """`directory` is its own for output, if it writes any. `map_outputs` is a reducer's manifest."""
+    """`directory` is its own for output, if any. `map_outputs` is a reducer's manifest."""
 
     task: Task
     number: int = 0

@@ -1,0 +1,9 @@
+from typing import Any
+
+from fastmr.core.streams import RecordStream, Sink
+
+class Numbers:
+    def __init__(self, array: Any, writable: bool = False) -> None: ...
+
+def put_arrays(sink: Sink, keys: Any, values: Any) -> None: ...
+def take_numbers(stream: RecordStream, keys: Any, values: Any) -> tuple[int, bool, bool]: ...

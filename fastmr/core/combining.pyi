@@ -1,0 +1,9 @@
+from fastmr.core.collector import Collector
+from fastmr.core.fold import Fold
+from fastmr.core.streams import Sink
+
+class Combining(Sink):
+    folded: int
+    drained: int
+    def __init__(self, collector: Collector, fold: Fold, table_bytes: int) -> None: ...
+    def drain(self) -> None: ...

@@ -1,0 +1,3 @@
+class Control:
+    cancelled: bool
+    work_wanted: bool

@@ -1,0 +1,7 @@
+from collections.abc import Sequence
+
+from fastmr.core.keys import KeyCodec
+from fastmr.core.streams import Reduction
+
+class Fold(Reduction):
+    def __init__(self, names: Sequence[str], keys: KeyCodec, *, final: bool) -> None: ...

@@ -1,0 +1,6 @@
+from fastmr.core.streams import Reduction
+
+class Copy(Reduction):
+    def __init__(self, verbatim: bool = False) -> None: ...
+
+class First(Reduction): ...

@@ -1,0 +1,3 @@
+class Ring:
+    capacity: int
+    def __init__(self, capacity: int) -> None: ...

@@ -1,0 +1,25 @@
+from typing import Self
+
+from fastmr.core.control import Control
+from fastmr.core.keys import KeyCodec
+from fastmr.core.runs import Spill
+from fastmr.core.streams import Sink, Source
+from fastmr.core.values import ValueCodec
+
+class SpoolWriter(Sink):
+    def __init__(self, path: str, keys: KeyCodec, control: Control) -> None: ...
+    @property
+    def sink(self) -> Self: ...
+    def add(self, item: object) -> int: ...
+    def finish(self) -> dict[str, int]: ...
+    def abandon(self) -> None: ...
+
+class SpoolSource(Source):
+    def __init__(
+        self,
+        spill: Spill,
+        values: ValueCodec,
+        control: Control,
+        start: int = 0,
+        length: int | None = None,
+    ) -> None: ...

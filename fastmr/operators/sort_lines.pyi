@@ -1,0 +1,24 @@
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import Self
+
+from fastmr.core.control import Control
+from fastmr.core.streams import Sink
+from fastmr.formats.lines import LineSource
+from fastmr.operators.sort_keys import SortKey
+
+class Layout(IntEnum):
+    LINE_AS_KEY = 0
+    LINE_AS_REVERSED_KEY = 1
+    LINE_AS_VALUE = 2
+
+class LineEncoder:
+    def __init__(self, keys: Sequence[SortKey], separator: bytes | None, layout: int) -> None: ...
+    def map_all(self, lines: LineSource, sink: Sink) -> None: ...
+
+class LineWriter(Sink):
+    def __init__(self, path: str, offset: int, layout: int, control: Control) -> None: ...
+    @property
+    def sink(self) -> Self: ...
+    def finish(self) -> dict[str, int]: ...
+    def abandon(self) -> None: ...

@@ -1,0 +1,3 @@
+from fastmr.core.streams import Sink, Source
+
+def emit_words(source: Source, sink: Sink) -> None: ...
