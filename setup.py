@@ -1,10 +1,12 @@
 """Compile each Cython module with the C kernels that it calls. Metadata is in pyproject.toml."""
 
+import compileall
 import os
 from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 
 KERNELS = {
     "fastmr.core.sort": ["radix.c"],
@@ -39,6 +41,15 @@ def extension(source: Path) -> Extension:
     )
 
 
+class Build(build_ext):
+    def run(self) -> None:
+        super().run()
+        # pip does this for other installs. Where Python may not write bytecode, compiling the
+        # source at each start would take as long as a small job.
+        if self.inplace:
+            compileall.compile_dir("fastmr", quiet=1)
+
+
 if __name__ == "__main__":
     cores = os.cpu_count() or 1
     modules = [extension(source) for source in sorted(Path("fastmr").rglob("*.pyx"))]
@@ -46,5 +57,6 @@ if __name__ == "__main__":
         ext_modules=cythonize(
             modules, build_dir="build/cython", compiler_directives=DIRECTIVES, nthreads=cores
         ),
+        cmdclass={"build_ext": Build},
         options={"build_ext": {"parallel": cores}},
     )

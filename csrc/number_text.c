@@ -9,15 +9,6 @@ static const uint64_t powers_of_ten[20] = {
 
 /* ---- Reading ---- */
 
-/* One to eight digits at once, with no branch on their number. Returns -1 for anything else. */
-FM_INLINE int64_t parse_short(const uint8_t *text, size_t size) {
-    uint64_t digits = (fm_load64(text) ^ 0x3030303030303030u) << (64 - 8 * size);
-    if ((digits | (digits + 0x0606060606060606u)) & 0xf0f0f0f0f0f0f0f0u) return -1;
-    digits = (digits * 10 + (digits >> 8)) & 0x00ff00ff00ff00ffu;
-    digits = (digits * 100 + (digits >> 16)) & 0x0000ffff0000ffffu;
-    return (int64_t)(uint32_t)(digits * 10000 + (digits >> 32));
-}
-
 /* The nearest double to digits / 10**places. The quotient keeps 64 bits or more, and its lowest
  * is set if anything remains, so converting it rounds as the exact value would. */
 static double divide_exactly(uint64_t digits, int places) {
@@ -37,7 +28,6 @@ FM_INLINE const uint8_t *take_digits(const uint8_t *at, const uint8_t *end, uint
 }
 
 int fm_parse_number(const uint8_t *text, size_t size, int64_t *whole, double *real) {
-    if (size - 1 < 8 && (*whole = parse_short(text, size)) >= 0) return FM_WHOLE;
     if (size - 1 >= 64) return FM_DECLINED;
 
     const uint8_t *end = text + size, *start = text + (*text == '-' || *text == '+');

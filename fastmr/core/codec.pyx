@@ -8,7 +8,11 @@ from fastmr.core.buffer cimport append, reserve
 import os
 from functools import cache
 
-ctypedef int (*block_function)(const char*, char*, int, int) noexcept nogil
+ctypedef int (*compress_function)(const char*, char*, int, int, int) noexcept nogil
+ctypedef int (*expand_function)(const char*, char*, int, int) noexcept nogil
+
+# Spills are read once and deleted, so a little of LZ4's ratio is given up for speed.
+cdef int ACCELERATION = 4
 
 # A spill's header names its codec by its place here.
 CODEC_NAMES = ("none", "lz4", "snappy")
@@ -64,14 +68,15 @@ cdef class PackageCodec(Codec):
 cdef class Lz4Codec(Codec):
     """Calls the C library inside the lz4 package, with no GIL and no copy. Beside a busy Python
     mapper, waiting for the GIL would cost many times what compressing does."""
-    cdef block_function _compress
-    cdef block_function _expand
+    cdef compress_function _compress
+    cdef expand_function _expand
 
     cdef int compress(self, const uint8_t* data, size_t size, Buffer* out) except -1 nogil:
         if size >= 1 << 30:
             return 0
         cdef size_t room = size + size // 255 + 16  # With less, LZ4 takes a slower path.
-        out.size += self._compress(<const char*>data, <char*>reserve(out, room), size, room)
+        cdef char* to = <char*>reserve(out, room)
+        out.size += self._compress(<const char*>data, to, size, room, ACCELERATION)
         return 0 < out.size < size
 
     cdef int expand(
@@ -87,14 +92,14 @@ def _lz4(number):
     cdef void* library = dlopen(os.fsencode(block._block.__file__), RTLD_NOW)
     codec.number = number
     if library != NULL:
-        codec._compress = <block_function>dlsym(library, "LZ4_compress_default")
-        codec._expand = <block_function>dlsym(library, "LZ4_decompress_safe")
+        codec._compress = <compress_function>dlsym(library, "LZ4_compress_fast")
+        codec._expand = <expand_function>dlsym(library, "LZ4_decompress_safe")
     if codec._compress != NULL and codec._expand != NULL:
         return codec
     # The package does not promise to export its library.
     return PackageCodec(
         number,
-        lambda data: block.compress(data, store_size=False),
+        lambda data: block.compress(data, "fast", acceleration=ACCELERATION, store_size=False),
         block.decompress,
         block.LZ4BlockError,
     )

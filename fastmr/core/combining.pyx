@@ -19,7 +19,7 @@ from fastmr.core.values cimport whole_size
 
 cdef enum:
     STAGE_BYTES = 2 * MAX_TABLE_KEY
-    STAGE_KEYS = 64
+    STAGE_KEYS = 128
     # A table that fills without sparing the sort a fifth of its records is left out for this many
     # times as many records, and then tried again.
     REST_FACTOR = 16
@@ -42,12 +42,15 @@ cdef class Combining(Sink):
     cdef SplitKey _staged_keys[STAGE_KEYS]
     cdef Buffer _staged_cells
     cdef Buffer _staged_bytes
+    cdef object _last_int
+    cdef Cell _last_cell
 
     def __init__(self, Collector collector not None, Fold fold not None, size_t table_bytes):
         Sink.__init__(self, collector.keys)
         self._collector = collector
         self._fold = fold
         self._table = CombineTable(fold, table_bytes)
+        self._last_int = object()
         collector.watches_repeats = True
         reserve(&self._staged_cells, STAGE_KEYS * fold.width * sizeof(Cell))
         reserve(&self._staged_bytes, STAGE_BYTES)
@@ -68,12 +71,14 @@ cdef class Combining(Sink):
     cdef int put_pair(self, object key, object value) except -1:
         cdef Cell* cells = <Cell*>self._staged_cells.data + self._staged * self._fold.width
         cdef Record record
-        if self._fold.lift(value, cells):
+        cdef size_t size
+        if self._lift(value, cells):
             if type(key) is str and is_ascii_str(key) and str_length(key) < MAX_TABLE_KEY:
-                return self._stage(K_STR, str_data(key), str_length(key))
+                return self._stage_str(key)
             self.keys.encode(key, &self._key, &self._value)
             if self._value.size == 0 and self._key.size <= MAX_TABLE_KEY:
-                return self._stage(self._key.data[0], self._key.data + 1, self._key.size - 1)
+                size = self._key.size - 1
+                return self._stage(self._key.data[0], self._key.data + 1, size, size)
             self._fold.append_partial(&self._value, cells)
             record = Record(self._key.data, self._key.size, self._value.data, self._value.size)
         else:
@@ -108,11 +113,33 @@ cdef class Combining(Sink):
         self.record_bytes += size
         return self._take(keys, cells, count)
 
-    cdef inline int _stage(self, uint8_t tag, const uint8_t* rest, size_t size) except -1:
+    cdef inline int _lift(self, object value, Cell* cells) except -1:
+        """Mappers often emit one constant over and over."""
+        if value is self._last_int:
+            cells[0] = self._last_cell
+            return 1
+        if not self._fold.lift(value, cells):
+            return 0
+        if type(value) is int:
+            self._last_int, self._last_cell = value, cells[0]
+        return 1
+
+    cdef inline int _stage_str(self, object key) except -1:
+        cdef size_t size = str_length(key)
+        if size > 32:
+            return self._stage(K_STR, str_data(key), size, size)
+        # One copy of a fixed size, which has no branch to mispredict. It starts early, inside
+        # the str's own header, which is longer than that.
+        return self._stage(K_STR, str_data(key), size, 32)
+
+    cdef inline int _stage(
+        self, uint8_t tag, const uint8_t* rest, size_t size, size_t copied
+    ) except -1:
+        """Copy the `copied` bytes that end where the key does."""
         cdef uint8_t* to = self._staged_bytes.data + self._staged_bytes.size
-        memcpy(to, rest, size)
-        self._staged_bytes.size += size
-        self._staged_keys[self._staged] = SplitKey(to, size, tag)
+        memcpy(to, rest + size - copied, copied)
+        self._staged_bytes.size += copied
+        self._staged_keys[self._staged] = SplitKey(to + copied - size, size, tag)
         self._staged += 1
         if self._staged == STAGE_KEYS or self._staged_bytes.size > STAGE_BYTES - MAX_TABLE_KEY:
             self._fold_staged()

@@ -86,6 +86,7 @@ cdef extern from "number_text.h" nogil:
         PARSED_WHOLE "FM_WHOLE"
         PARSED_REAL "FM_REAL"
 
+    int64_t parse_digits_padded "fm_parse_digits_padded"(const uint8_t* text, size_t size)
     int parse_number "fm_parse_number"(
         const uint8_t* text, size_t size, int64_t* whole, double* real)
     uint8_t* print_whole "fm_print_whole"(uint8_t* to, int64_t number)

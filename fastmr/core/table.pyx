@@ -12,31 +12,26 @@ cimport cython
 from libc.stdint cimport uint32_t
 from libc.string cimport memcpy, memset
 
+from fastmr.core.buffer cimport Buffer, append, release
 from fastmr.core.cells cimport BATCH
 from fastmr.core.fold cimport MEAN, SUM, fold_cell, fold_cells
-from fastmr.core.kernels cimport (
-    copy_padded, equal_padded, hash_padded, load_head_padded, mix, prefetch, u128,
-)
+from fastmr.core.kernels cimport copy_padded, equal_padded, hash_padded, mix, prefetch, u128
 
 cdef enum:
-    SHORT_BYTES = 14
     LONG = 255
     LOOK_AHEAD = 48
-    GROWTH = 2
+    CACHE_BYTES = 2 << 20
     SMALLEST_CAPACITY = 1024
 
 cdef uint64_t OFFSET_BITS = 0xffffffff
 
 
 cdef inline Packed pack(SplitKey key) noexcept nogil:
-    cdef Packed packed
     if key.size > SHORT_BYTES:
         return Packed(
             hash_padded(key.rest, key.size),
             <uint64_t>LONG << 56 | <uint64_t>key.tag << 48 | <uint64_t>key.size << 32)
-    load_head_padded(key.rest, key.size, &packed.first, &packed.second)
-    packed.second |= <uint64_t>(key.size + 1) << 56 | <uint64_t>key.tag << 48
-    return packed
+    return pack_short(key)
 
 
 cdef inline bint is_long(const Packed* packed) noexcept nogil:
@@ -84,26 +79,25 @@ cdef inline Slots slots_of(CombineTable table) noexcept nogil:
 
 @cython.final
 cdef class CombineTable:
-    """Holds at most `size` bytes, even while it grows. Keys are shorter than MAX_TABLE_KEY."""
+    """Touches at most `size` bytes, and only as it grows. Keys are shorter than MAX_TABLE_KEY."""
 
     def __init__(self, Fold fold not None, size_t size):
         self._fold = fold
         self._bytes = size
         self._stride = sizeof(Packed) + fold.width * sizeof(Cell)
-        # A third is for the slots being left behind while it grows, and then for long keys.
-        self._max_capacity = max(<size_t>4, size * 2 // 3 // self._stride)
+        self._max_capacity = max(<size_t>4, size * 7 // 8 // self._stride)
+        self._slots = Pages(self._max_capacity * self._stride)
         self._long_keys = Pages(min(size, <size_t>1 << 31) + MAX_TABLE_KEY)
         cdef size_t capacity = self._max_capacity
-        while capacity >= GROWTH * SMALLEST_CAPACITY:
-            capacity //= GROWTH
-        self._slots = Pages(capacity * self._stride)
+        while capacity >= 2 * SMALLEST_CAPACITY:
+            capacity //= 2
         self._resize(capacity)
 
     cdef void _resize(self, size_t capacity) noexcept nogil:
-        # A probe that goes on to a second slot is a mispredicted branch, so stay sparse while
-        # there is room to.
+        # A probe that goes on to a second slot is a mispredicted branch, so a table that fits
+        # the caches stays sparse. In a larger one, fewer pages count for more.
         self._capacity = capacity
-        self._limit = capacity * 3 // 4 if capacity * GROWTH > self._max_capacity else capacity // 2
+        self._limit = capacity // 4 if capacity * self._stride < CACHE_BYTES else capacity * 5 // 8
 
     cdef Py_ssize_t fold(
         self, const SplitKey* keys, const Cell* cells, size_t count
@@ -158,7 +152,7 @@ cdef class CombineTable:
             self._cursor += 1
             if slot.second == 0:
                 continue
-            key[0] = SplitKey(<const uint8_t*>slot, (slot.second >> 56) - 1, slot.second >> 48 & 255)
+            key[0] = unpack_short(slot)
             if is_long(slot):
                 key.rest = self._long_keys.data + <uint32_t>slot.second
                 key.size = slot.second >> 32 & 0xffff
@@ -166,26 +160,22 @@ cdef class CombineTable:
         return NULL
 
     cdef void clear(self) noexcept nogil:
-        memset(self._slots.data, 0, self._slots.size)
+        memset(self._slots.data, 0, self._capacity * self._stride)
         self.count = self._cursor = self._long_keys_size = 0
         self.full = False
 
-    cdef int _grow(self) except -1 with gil:
-        """Return whether there was room to."""
-        cdef size_t capacity = self._capacity * GROWTH
-        cdef size_t needed = (capacity + self._capacity) * self._stride + self._long_keys_peak
-        if capacity > self._max_capacity or needed > self._bytes:
-            if self._limit >= self._capacity * 3 // 4:
-                return 0
+    cdef int _grow(self) except -1 nogil:
+        """Raise the limit, and return whether there was room to."""
+        cdef size_t capacity = 2 * self._capacity
+        if capacity <= self._max_capacity and (
+            capacity * self._stride + self._long_keys_peak <= self._bytes
+        ):
+            spread(slots_of(self), capacity)
+            self._resize(capacity)
+        elif self._limit < self._capacity * 3 // 4:
             self._limit = self._capacity * 3 // 4
-            return 1
-        cdef Slots old = slots_of(self)
-        cdef Pages old_pages = self._slots
-        self._slots = Pages(capacity * self._stride)
-        self._resize(capacity)
-        with nogil:
-            move_slots(old, slots_of(self), capacity)
-        del old_pages
+        else:
+            return 0
         return 1
 
 
@@ -195,7 +185,9 @@ cdef inline bint store_key(
     """Return false if there is no room for a long key."""
     cdef size_t end = table._long_keys_size + key.size
     if is_long(&packed):
-        if table.count and (end + table._slots.size > table._bytes or end > table._long_keys.size):
+        if table.count and (
+            end + table._capacity * table._stride > table._bytes or end > table._long_keys.size
+        ):
             return False
         copy_padded(table._long_keys.data + table._long_keys_size, key.rest, key.size)
         packed.second |= table._long_keys_size
@@ -206,16 +198,53 @@ cdef inline bint store_key(
     return True
 
 
-cdef void move_slots(Slots old, Slots new, size_t capacity) noexcept nogil:
-    cdef Packed packed
+cdef inline size_t home_of(const uint8_t* entry, size_t capacity) noexcept nogil:
+    cdef Packed packed = (<Packed*>entry)[0]
+    if is_long(&packed):
+        packed.second &= ~OFFSET_BITS
+    return home(packed, capacity)
+
+
+cdef inline uint8_t* skip_taken(const Slots* slots, uint8_t* at) noexcept nogil:
+    while at != slots.end and (<Packed*>at).second:
+        at += slots.stride
+    return at
+
+
+cdef inline void copy_slot(uint8_t* to, const uint8_t* entry, size_t stride) noexcept nogil:
+    memcpy(to, entry, 32)
+    if stride > 32:
+        memcpy(to + 32, entry + 32, stride - 32)
+
+
+cdef int spread(Slots slots, size_t capacity) except -1 nogil:
+    """Move the entries to their places among `capacity` slots, within the same memory.
+
+    Homes only move up, so it goes from the top down. The few entries whose new place would be
+    among those not yet moved, or past the end, are put aside until the rest are done.
+    """
+    cdef uint8_t* entry = slots.end
     cdef uint8_t* to
-    while old.first != old.end:
-        packed = (<Packed*>old.first)[0]
-        if packed.second:
-            if is_long(&packed):
-                packed.second &= ~OFFSET_BITS
-            to = new.first + home(packed, capacity) * new.stride
-            while (<Packed*>to).second:
-                to = new.first if to + new.stride == new.end else to + new.stride
-            memcpy(to, old.first, old.stride)
-        old.first += old.stride
+    cdef Buffer aside = Buffer(NULL, 0, 0)
+    cdef size_t stride = slots.stride
+    slots.end = slots.first + capacity * stride
+    try:
+        while entry != slots.first:
+            entry -= stride
+            if (<Packed*>entry).second == 0:
+                continue
+            to = slots.first + home_of(entry, capacity) * stride
+            to = skip_taken(&slots, to) if to > entry else slots.end
+            if to == slots.end:
+                append(&aside, entry, stride)
+            else:
+                copy_slot(to, entry, stride)
+            (<Packed*>entry).second = 0
+        entry = aside.data
+        for _ in range(aside.size // stride):
+            to = skip_taken(&slots, slots.first + home_of(entry, capacity) * stride)
+            copy_slot(skip_taken(&slots, slots.first) if to == slots.end else to, entry, stride)
+            entry += stride
+    finally:
+        release(&aside)
+    return 0

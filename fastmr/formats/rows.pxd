@@ -1,7 +1,15 @@
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t
 
 from fastmr.core.buffer cimport Buffer, Slice
 from fastmr.formats.lines cimport LineSource
+
+
+# Rows in a row that have no quote and the expected width, read straight from the scanner's marks.
+cdef struct PlainRows:
+    const uint8_t* base
+    const uint32_t* marks  # The first is the line end before the first row.
+    size_t stride  # Marks in a row.
+    size_t count
 
 
 cdef class RowSource(LineSource):
@@ -19,9 +27,16 @@ cdef class RowSource(LineSource):
     cdef bint _has_doubled_quotes
 
     cdef int next_row(self) except -1 nogil
+    cdef PlainRows plain_rows(self, size_t most) noexcept nogil
+    cdef void pass_rows(self, const PlainRows* rows, size_t count) noexcept nogil
     cdef int fail(self, object message) except -1
 
     cdef int _cut_row(self) except -1 nogil
     cdef const uint8_t* _closing_quote(self) noexcept nogil
     cdef void _undouble_quotes(self) noexcept nogil
     cdef bint _is_blank(self) noexcept nogil
+
+
+cdef inline Slice plain_field(const PlainRows* rows, size_t row, size_t column) noexcept nogil:
+    cdef const uint32_t* before = rows.marks + row * rows.stride + column
+    return Slice(rows.base + before[0] + 1, before[1] - before[0] - 1)

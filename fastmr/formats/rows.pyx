@@ -3,6 +3,7 @@
 A quote is special only at the start of a field. Empty rows are passed over.
 """
 from fastmr.core.buffer cimport release, reserve
+from fastmr.core.kernels cimport SCAN_BYTES
 from fastmr.core.streams cimport END
 from fastmr.formats.lines cimport CR, LF, mark_position
 from fastmr.formats.marks cimport next_mark
@@ -55,6 +56,37 @@ cdef class RowSource(LineSource):
                 self.fail(self._dialect.ragged_row(self.width, self.expected_width))
         self.records += 1
         return 1
+
+    cdef PlainRows plain_rows(self, size_t most) noexcept nogil:
+        """Look at the rows after the one that next_row() gave. They are taken by pass_rows()."""
+        cdef const uint8_t* base = self.marks.base
+        cdef const uint32_t* marks = self.marks.offsets + self.marks.taken - 1
+        cdef size_t column, width = self.width
+        cdef uint8_t wrong, separator = self._separator
+        cdef PlainRows rows = PlainRows(base, marks, width, 0)
+        if self.marks.taken < 2 or base + marks[0] + 1 != self.at or self.longest < SCAN_BYTES:
+            return rows
+        cdef bint crlf = base[(marks - 1)[0]] == CR and (marks - 1)[0] + 1 == marks[0]
+        rows.stride += crlf
+        most = min(most, (self.marks.count - self.marks.taken) // rows.stride)
+        while rows.count < most:
+            wrong = base[marks[rows.stride]] ^ LF
+            for column in range(1, width):
+                wrong |= base[marks[column]] ^ separator
+            if crlf:
+                wrong |= base[marks[width]] != CR or marks[width] + 1 != marks[width + 1]
+            # A row that starts with a space or an empty field may be blank.
+            if wrong or base[marks[0] + 1] == 32 or marks[0] + 1 == marks[1]:
+                break
+            marks += rows.stride
+            rows.count += 1
+        return rows
+
+    cdef void pass_rows(self, const PlainRows* rows, size_t count) noexcept nogil:
+        if count:
+            self.marks.taken += count * rows.stride
+            self.at = rows.base + rows.marks[count * rows.stride] + 1
+            self.records += count
 
     cdef int _cut_row(self) except -1 nogil:
         """Return 0, with `at` unmoved, if the chunk ends inside quotes."""

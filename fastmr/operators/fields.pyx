@@ -8,10 +8,12 @@ from libc.stdint cimport uint8_t
 
 from fastmr.core.buffer cimport Buffer, Slice, append, append_byte, release, reserve
 from fastmr.core.cells cimport BATCH, MAX_WIDTH, Cell, SplitKey, real_cell, whole_cell
-from fastmr.core.kernels cimport PARSED_REAL, PARSED_WHOLE, copy_padded, parse_number
+from fastmr.core.kernels cimport (
+    PARSED_REAL, PARSED_WHOLE, copy_padded, parse_digits_padded, parse_number,
+)
 from fastmr.core.keys cimport K_BYTES, K_END, K_STR, K_TUPLE, put_escaped
 from fastmr.core.streams cimport Sink, Source
-from fastmr.formats.rows cimport RowSource
+from fastmr.formats.rows cimport PlainRows, RowSource, plain_field
 
 from fastmr.core.errors import BadInput, UnusableRecord, shown
 from fastmr.operators.columns import column_index, short_row, to_number
@@ -101,7 +103,34 @@ cdef class FieldSelector:
                 if not (rows.trusted and self._numeric and self._add_to_batch(rows, tag)):
                     self._flush()
                     self._put_decoded(rows)
+                elif self._key_width == 1:
+                    self._add_plain_rows(rows, tag)
             self._flush()
+
+    cdef inline int _add_plain_rows(self, RowSource rows, uint8_t tag) except -1 nogil:
+        """The short way for the rows that are as wide as the last. Their keys are not copied."""
+        cdef PlainRows plain = rows.plain_rows(BATCH - self._batched)
+        cdef const Py_ssize_t* indexes = <const Py_ssize_t*>self._indexes.data
+        cdef SplitKey* keys = self._keys + self._batched
+        cdef size_t row, i, width = self._width, count = plain.count
+        cdef Cell* cells = <Cell*>self._cells.data + self._batched * width
+        cdef Py_ssize_t index
+        cdef Slice key
+        for i in range(width):
+            index = indexes[1 + i]
+            for row in range(count):
+                if index == CONSTANT:
+                    cells[row * width + i] = whole_cell(1)
+                elif not read_number(plain_field(&plain, row, index), cells + row * width + i):
+                    count = row
+                    break
+        index = indexes[0]
+        for row in range(count):
+            key = plain_field(&plain, row, index)
+            keys[row] = SplitKey(key.data, key.size, tag)
+        rows.pass_rows(&plain, count)
+        self._batched += count
+        return self._flush() if count else 0  # Before the chunk can change under the keys.
 
     cdef int _put_decoded(self, RowSource rows) except -1 with gil:
         row = [rows.decode(rows.fields[i]) for i in range(rows.width)]
@@ -154,12 +183,16 @@ cdef class FieldSelector:
 
 
 cdef inline bint read_number(Slice field, Cell* cell) noexcept nogil:
+    cell[0] = whole_cell(parse_digits_padded(field.data, field.size))
+    return cell.number.whole >= 0 or read_other_number(field, cell)
+
+
+cdef bint read_other_number(Slice field, Cell* cell) noexcept nogil:
     cdef double real
     while field.size and field.data[0] == 32:
         field = Slice(field.data + 1, field.size - 1)
     while field.size and field.data[field.size - 1] == 32:
         field.size -= 1
-    cell[0] = whole_cell(0)
     cdef int kind = parse_number(field.data, field.size, &cell.number.whole, &real)
     if kind == PARSED_REAL:
         cell[0] = real_cell(real)
