@@ -1,10 +1,12 @@
 """Every test gets a scratch directory of its own, and fails if it leaves anything behind."""
 
 import gc
+import signal
 
 import pytest
 
 from tests.leaks import Holdings
+from tests.support import Finished
 
 
 @pytest.fixture(autouse=True)
@@ -18,3 +20,29 @@ def scratch(tmp_path_factory, monkeypatch):
         gc.collect()  # Too slow to run after every test.
         if leaks := before.leaks():
             pytest.fail("the test left behind: " + "; ".join(leaks), pytrace=False)
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty working directory."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def command(here, capfdbinary):
+    """Run a fastmr command line in this process, which is far quicker than starting one."""
+    from fastmr.cli import main
+
+    def run(*words):
+        try:
+            status = main([str(word) for word in words])
+        except SystemExit as stop:
+            status = stop.code
+        out, err = capfdbinary.readouterr()
+        return Finished(status, out, err.decode())
+
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGHUP)}
+    yield run
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
