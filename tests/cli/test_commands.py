@@ -1,0 +1,133 @@
+"""Help, `fastmr run`, `fastmr wordcount` and the options that job commands share."""
+
+import os
+
+import pytest
+
+from fastmr.cli import COMMANDS
+from tests.support import ROOT, SORT_MB, files_in, output_of, python, write
+
+TEXT = "the cat\nthe  hat\r\n"
+COUNTS = b"cat\t1\nhat\t1\nthe\t2\n"
+
+
+@pytest.fixture(autouse=True)
+def _input(here):
+    write("in.txt", TEXT)
+
+
+def fastmr_run(source, *words):
+    return python("-m", "fastmr", "run", write("jobs/j.py", source), "in.txt", "-o", "out", *words)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help(command, name):
+    assert name.encode() in command("--help").out
+    done = command(name, "--help")
+    assert done.status == 0
+    assert done.out.startswith(f"usage: fastmr {name}".encode())
+
+
+def test_wordcount_prints_its_choices_and_counters(command, scratch):
+    done = command("wordcount", "in.txt", "-o", "out", "--memory", "64M", "--workers", 3)
+    assert (done.status, done.out) == (0, b"")
+    assert files_in("out") == {"_SUCCESS": b"", "part-r-00000": COUNTS}
+    for part in ("memory 64M", "workers 3", f"scratch {scratch}", "\tMap-Reduce Framework\n"):
+        assert part in done.err
+    assert "\t\tMap input records=2\n\t\tMap output records=4\n" in done.err
+
+
+def test_quiet_overwrite_and_reducers(command):
+    command("wordcount", "in.txt", "-o", "out")
+    done = command("wordcount", "in.txt", "-o", "out", "--overwrite", "--quiet", "--reducers", 2)
+    assert done == (0, b"", "")
+    assert list(files_in("out")) == ["_SUCCESS", "part-r-00000", "part-r-00001"]
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("--bytes", b"\xe9\t2\n"),
+        ("--encoding latin-1", "é\t2\n".encode()),
+        ("--errors replace", "\ufffd\t2\n".encode()),
+        ("--errors surrogateescape", b"\xe9\t2\n"),
+    ],
+)
+def test_text_options(command, words, expected):
+    command("wordcount", write("in.txt", b"\xe9 \xe9"), "-o", "out", *words.split())
+    assert output_of("out") == expected
+
+
+def test_standard_input():
+    assert python("-m", "fastmr", "wordcount", "-", "-o", "out", stdin=TEXT.encode()).status == 0
+    assert output_of("out") == COUNTS
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("missing.txt", "missing.txt does not exist"),
+        ("--memory 1M", "too small"),
+        ("--memory lots", "'lots'"),
+        ("--workers 0", "workers is 0"),
+        ("--reducers -1", "'-1'"),
+        (f"-D {SORT_MB}=big", f"{SORT_MB} is 'big'"),
+        ("-D mapreduce.task.io.srot.mb=1", f"Did you mean {SORT_MB}?"),
+        ("--scratch in.txt/below", "--scratch"),
+        ("-o in.txt", "in.txt already exists"),
+    ],
+)
+def test_a_mistake_is_one_line_and_leaves_nothing(command, words, expected):
+    done = command("wordcount", "in.txt", "-o", "out", *words.split())
+    assert done.status == 1
+    [line] = done.err.splitlines()
+    assert expected in line
+    assert os.listdir() == ["in.txt"]
+
+
+def test_run_the_example():
+    done = fastmr_run((ROOT / "examples/wordcount.py").read_text())
+    assert output_of("out") == COUNTS
+    assert "Reduce output records=3" in done.err
+
+
+def test_run_passes_settings_and_finds_modules_beside_the_file():
+    write("jobs/helper.py", "def shout(text): return text.upper()")
+    source = """
+import dataclasses, fastmr, helper
+
+@dataclasses.dataclass
+class Word:
+    text: str
+
+def mapper(line):
+    fastmr.context().increment("lines", group="Mine")
+    yield fastmr.context().settings["my.key"], Word(helper.shout(line[-3:]))
+
+job = fastmr.Job(mapper=mapper, reducer=lambda k, words: [(k, tuple(w.text for w in words))])
+assert __name__ != "__main__"
+"""
+    done = fastmr_run(source, "-D", "my.key=a=b")
+    assert "\tMine\n\t\tlines=2\n" in done.err
+    assert output_of("out") == b"a=b\tCAT\tHAT\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("job = 1", ["job = fastmr.Job"]),
+        ("job = (", ["SyntaxError", "j.py"]),
+        ("import fastmr\njob = fastmr.Job(reducer=fastmr.Sum)", ["line 2", "Write Sum()"]),
+        (
+            "import fastmr\njob = fastmr.Job(mapper=lambda line: 1 / 0)",
+            ["in.txt, offset 0", 'j.py", line 2', "ZeroDivisionError"],
+        ),
+    ],
+)
+def test_run_shows_only_the_users_frames(source, expected):
+    done = fastmr_run(source)
+    assert done.status == 1
+    for part in expected:
+        assert part in done.err
+    assert all("j.py" in line for line in done.err.splitlines() if line.startswith("  File"))
+    assert not os.path.exists("out")

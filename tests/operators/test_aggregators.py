@@ -1,0 +1,79 @@
+"""What Sum, Count, Min, Max and Mean do with values that are not everyday numbers."""
+
+import math
+from datetime import timedelta
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+import fastmr
+from tests.support import collect
+
+
+def folded(reducer, values):
+    [(_, result)] = collect(values, mapper=lambda value: [("k", value)], reducer=reducer)
+    return result
+
+
+@pytest.mark.parametrize(
+    ("reducer", "values", "expected"),
+    [
+        (fastmr.Sum(), [2**63 - 1, 1, 2**63], 2**64),
+        (fastmr.Sum(), [np.int64(2**62)] * 4, 2**64),
+        (fastmr.Sum(), [np.uint8(200)] * 2, 400),
+        (fastmr.Sum(), [True], 1),
+        (fastmr.Sum(), [1, 0.5], 1.5),
+        (fastmr.Sum(), [Fraction(1, 3), 1], Fraction(4, 3)),
+        (fastmr.Sum(), [timedelta(1), timedelta(2)], timedelta(3)),
+        (fastmr.Sum(), [np.arange(2), np.arange(2)], np.array([0, 2])),
+        (fastmr.Count(), [None, "a", []], 3),
+        (fastmr.Mean(), [1, 2], 1.5),
+        (fastmr.Mean(), [10**400, 2 - 10**400], 1.0),
+        (fastmr.Min(), [math.nan, 1.0, 1], 1.0),
+        (fastmr.Max(), [1, math.nan, math.inf], math.nan),
+        (fastmr.Max(), [2.0**53, 2**53 + 1], 2**53 + 1),
+        (fastmr.Min(), [(2, "a"), (1, "b")], (1, "b")),
+    ],
+)
+def test_results(reducer, values, expected):
+    assert repr(folded(reducer, values)) == repr(expected)
+
+
+@pytest.mark.parametrize(
+    ("reducer", "values", "named"),
+    [
+        (fastmr.Sum(), ["1", "2"], "str"),
+        (fastmr.Sum(), [None], "None"),
+        (fastmr.Sum(), [(1, 2), (3, 4)], "tuple"),
+        (fastmr.Mean(), ["1"], "str"),
+        (fastmr.Min(), [1, "a"], "str"),
+    ],
+)
+def test_unfit_values_are_refused_with_their_place(reducer, values, named):
+    with pytest.raises(fastmr.JobFailed, match=named) as caught:
+        folded(reducer, values)
+    assert "'k'" in str(caught.value) or "record" in str(caught.value)
+
+
+@pytest.mark.parametrize("wrong", [fastmr.Count(), fastmr.Mean()])
+def test_count_and_mean_are_no_combiners(wrong):
+    with pytest.raises(ValueError, match="wrong as a combiner"):
+        fastmr.Job(combiner=wrong)
+
+
+@pytest.mark.parametrize(("reducer", "expected"), [(fastmr.Count(), 1), (fastmr.Mean(), 6.0)])
+def test_count_and_mean_see_what_a_combiner_leaves(reducer, expected):
+    job = {"mapper": lambda n: [("k", n)], "combiner": fastmr.Sum(), "reducer": reducer}
+    assert collect([1, 2, 3], **job) == [("k", expected)]
+
+
+def test_an_aggregator_combines_on_the_map_side():
+    job = fastmr.Job(mapper=lambda n: [(n % 2, n)], reducer=fastmr.Mean())
+    pairs = job.collect(range(100), executor="inline")
+    assert list(pairs) == [(0, 49.0), (1, 50.0)]
+    assert pairs.result.counters["REDUCE_INPUT_RECORDS"] == 2
+
+
+def test_sums_of_integer_arrays_do_not_wrap():
+    assert folded(fastmr.Sum(), [np.array([200], "uint8")] * 2).tolist() == [400]
