@@ -101,7 +101,9 @@ def _shapes() -> Iterator[Row]:
 
     for name, title, source in SORT_SHAPES:
         task = source, answers.SORTED
-        ours, duckdb = fastmr("fastmr", ("sort",), *task), peer("DuckDB", "sort", *task)
+        # On large values DuckDB runs out of memory within the budget, so there it has none.
+        workload = "sort-unlimited" if name == "large-values" else "sort"
+        ours, duckdb = fastmr("fastmr", ("sort",), *task), peer("DuckDB", workload, *task)
         yield row(f"sort-{name}", f"sort, {title}", ours, gnu(*task), duckdb)
 
     task, keys = ("fields.csv", answers.SORTED_BY_NUMBER), answers.BY_NUMBER

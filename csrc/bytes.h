@@ -121,6 +121,14 @@ FM_INLINE fm_u128 fm_prefix_padded(const uint8_t *key, size_t size) {
 
 FM_INLINE int fm_prefix_is_cut(fm_u128 prefix) { return ((uint64_t)prefix >> 16 & 255) == FM_PREFIX_BYTES + 1; }
 
+/* By masks, since on mixed input a branch would be guessed wrong half the time. */
+FM_INLINE void fm_swap_if(int condition, fm_u128 *a, fm_u128 *b) {
+    uint64_t mask = -(uint64_t)condition;
+    uint64_t low = (uint64_t)(*a ^ *b) & mask, high = (uint64_t)((*a ^ *b) >> 64) & mask;
+    *a ^= (fm_u128)high << 64 | low;
+    *b ^= (fm_u128)high << 64 | low;
+}
+
 /* Both halves of a 128-bit product, so that every input bit reaches every output bit. */
 FM_INLINE uint64_t fm_mix(uint64_t a, uint64_t b) {
     fm_u128 product = (fm_u128)(a ^ 0x9e3779b97f4a7c15u) * (b ^ 0xd6e8feb86659fd93u);

@@ -3,6 +3,9 @@
 #include <stdlib.h>
 
 #define MAX_DIGIT_BITS 12
+/* Scattering more entries than the caches hold is only fast to a few hundred places. */
+#define CACHED_ENTRIES (1 << 17)
+#define UNCACHED_DIGIT_BITS 8
 #define DIGIT_FIELDS 3
 #define RANK_SORT_LIMIT 20
 #define LOOK_AHEAD 16
@@ -82,7 +85,8 @@ static void sort_windows(fm_entry *from, fm_entry *other, fm_entry *home, size_t
     }
 
     unsigned wanted_bits = 64 - (unsigned)__builtin_clzll(count);
-    const digit d = choose_digit(varying, wanted_bits < MAX_DIGIT_BITS ? wanted_bits : MAX_DIGIT_BITS);
+    unsigned most_bits = count > CACHED_ENTRIES ? UNCACHED_DIGIT_BITS : MAX_DIGIT_BITS;
+    const digit d = choose_digit(varying, wanted_bits < most_bits ? wanted_bits : most_bits);
     size_t buckets = (size_t)1 << d.bits;
     memset(counts, 0, buckets * sizeof *counts);
     for (size_t i = 0; i < count; i++) counts[digit_of(from + i, &d)]++;

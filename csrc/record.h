@@ -17,6 +17,11 @@ typedef struct {
     size_t value_size;
 } fm_record;
 
+/* Word by word. A wider load of words that were just stored has to wait for them. */
+FM_INLINE void fm_copy_record(fm_record *to, const volatile fm_record *from) {
+    *to = (fm_record){from->key, from->key_size, from->value, from->value_size};
+}
+
 FM_INLINE uint8_t *fm_put_record_padded(uint8_t *to, const fm_record *record) {
     size_t key_size = record->key_size, value_size = record->value_size;
     const uint8_t *key = record->key, *value = record->value;

@@ -190,7 +190,8 @@ def _add_inputs(job: Job, run: Run, inputs: Inputs) -> None:
 
 
 def _is_list_of_inputs(source: object) -> bool:
-    return isinstance(source, list) and bool(source) and all(isinstance(i, Input) for i in source)
+    listed = source if isinstance(source, list | tuple) else ()
+    return bool(listed) and all(isinstance(item, Input) for item in listed)
 
 
 def _shuffle(job: Job, output_format: OutputFormat) -> Shuffle:

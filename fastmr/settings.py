@@ -194,7 +194,8 @@ MIN_SPILLS = _add(
     "mapreduce.map.combine.minspills",
     _whole(0),
     3,
-    "A map with a combiner and this many spills merges and combines them again.",
+    "A map with a combiner and this many spills merges and combines them again. Unless this is "
+    "set, an aggregator that is only the reducer does so if combining has paid.",
     "min.num.spills.for.combine",
 )
 COMPRESS = _add(
@@ -243,6 +244,11 @@ class Settings(Mapping[str, Any]):
             else:
                 self.notices += _about_unknown(name)
                 self._values[name] = value
+
+    @property
+    def given(self) -> Mapping[str, Any]:
+        """Those that were set, without the defaults."""
+        return self._values
 
     def with_values(self, values: Mapping[str, object]) -> "Settings":
         """A copy with more values, which are not checked."""

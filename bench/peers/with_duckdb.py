@@ -31,11 +31,10 @@ def _literal(text: str) -> str:
 
 
 def main(workload: str, source: str, output: str) -> None:
-    query = QUERIES[workload].replace("$source", _literal(source))
+    limit = {} if workload.endswith("-unlimited") else {"memory_limit": f"{MEMORY}B"}
+    query = QUERIES[workload.removesuffix("-unlimited")].replace("$source", _literal(source))
     delimiter = "," if workload == "sort-fields" else "\t"
-    duckdb.connect(
-        config={"threads": CORES, "memory_limit": f"{MEMORY}B", "temp_directory": f"{output}.tmp"}
-    ).execute(
+    duckdb.connect(config={"threads": CORES, "temp_directory": f"{output}.tmp", **limit}).execute(
         f"COPY ({query}) TO {_literal(output)}"
         f" (FORMAT csv, HEADER false, DELIMITER '{delimiter}', QUOTE '', ESCAPE '')"
     )

@@ -47,7 +47,8 @@ def put_arrays(Sink sink not None, keys, values):
         side if isinstance(side, (list, tuple)) else numpy.asanyarray(side)
         for side in (keys, values)]
     if getattr(keys, "ndim", 1) != 1 or getattr(values, "ndim", 1) != 1 or len(keys) != len(values):
-        shapes = [getattr(side, "shape", None) or numpy.shape(side) for side in (keys, values)]
+        shapes = [side.shape if hasattr(side, "shape") else (len(side),)
+                  for side in (keys, values)]
         raise UnusableRecord(
             "a batch's keys and values must have one dimension and the same length, "
             f"not the shapes {shapes[0]} and {shapes[1]}")
@@ -68,9 +69,10 @@ def put_arrays(Sink sink not None, keys, values):
 
 cdef object as_list(side):
     """tolist() would turn moments of less than a microsecond into bare integers."""
-    if isinstance(side, (list, tuple)) or side.dtype.kind in "mM" and type(side.item(0)) is int:
+    if isinstance(side, (list, tuple)):
         return side
-    return side.tolist()
+    too_fine = side.dtype.str.endswith(("ns]", "ps]", "fs]", "as]"))
+    return side if too_fine else side.tolist()
 
 
 cdef int put_numbers(Sink sink, Numbers keys, Numbers values, size_t total, bint real) except -1:

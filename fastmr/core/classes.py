@@ -11,6 +11,7 @@ import sys
 from collections.abc import Iterable
 from functools import cached_property, reduce
 from importlib import import_module
+from types import MemberDescriptorType
 from typing import Any, NamedTuple
 
 from fastmr.core.errors import UnusableRecord, shown, type_name
@@ -62,7 +63,13 @@ class ClassTable:
         file = io.BytesIO()
         try:
             self._pickler(file, pickle.HIGHEST_PROTOCOL).dump(value)
-        except (pickle.PicklingError, TypeError, AttributeError, RecursionError) as error:
+        except (
+            pickle.PicklingError,
+            TypeError,
+            ValueError,
+            AttributeError,
+            RecursionError,
+        ) as error:
             raise UnusableRecord(
                 f"the value {shown(value)}, of type {type_name(value)}, cannot be pickled: {error}"
             ) from None
@@ -119,6 +126,12 @@ def _is_plain_dataclass(kind: Any) -> bool:
         return False
     slots = {slot for base in kind.__mro__ for slot in vars(base).get("__slots__", ())}
     only_fields = slots <= {*_dataclass_fields(kind), "__weakref__", "__dict__"}
+    # Restoring a field through a user's descriptor would convert it a second time.
+    defaults = [vars(base).get(name) for base in kind.__mro__ for name in _dataclass_fields(kind)]
+    if any(
+        hasattr(held, "__set__") and not isinstance(held, MemberDescriptorType) for held in defaults
+    ):
+        return False
     return only_fields and _hooks_are_from(kind, "dataclasses")
 
 

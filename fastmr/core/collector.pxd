@@ -1,4 +1,5 @@
-from libc.stdint cimport uint32_t, uint64_t
+cimport cython
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from fastmr.core.control cimport Control
 from fastmr.core.kernels cimport Record, Region
@@ -7,10 +8,12 @@ from fastmr.core.sort cimport SortedRun
 from fastmr.core.streams cimport Reduction, Sink
 
 
+@cython.final
 cdef class Collector(Sink):
     cdef readonly list spills
     cdef readonly uint64_t combined_records
     cdef size_t open_records
+    cdef size_t max_records
     cdef bint may_repeat
     cdef bint watches_repeats
 
@@ -24,15 +27,15 @@ cdef class Collector(Sink):
     cdef SortedRun _run
     cdef size_t _charged
     cdef size_t _spill_at
-    cdef size_t _max_records
     cdef object _spilling
     cdef object _failure
 
     cdef int _put(self, const Record* record, uint32_t partition) except -1 nogil
+    cdef inline int _commit(self, const uint8_t* end, size_t size) except -1 nogil
     cdef uint32_t _partition_of(self, object key) except? 0
     cdef uint32_t _partition_of_record(self, const Record* record) except? 0 with gil
     cdef int _make_room(self, const Record* record, uint32_t partition) except -1 with gil
     cdef int _start_spill(self, bint background) except -1 with gil
     cdef int _end_spill(self) except -1
-    cdef int _write_run(self, bint combine) except -1
+    cdef int _write_run(self, SortedRun run, bint combine) except -1
     cdef int _write_alone(self, const Record* record, uint32_t partition) except -1

@@ -5,9 +5,9 @@ sorts it and writes it out while the caller fills the rest. One spill runs at a 
 that may run Python code runs in the caller's thread, so that user code is never in two at once.
 """
 cimport cython
-from libc.stdint cimport uint8_t
 
-from fastmr.core.kernels cimport MAX_RECORD_HEADER, put_record_padded, store32
+from fastmr.core.cells cimport Cell, SplitKey, put_cell
+from fastmr.core.kernels cimport MAX_RECORD_HEADER, copy_padded, put_record_padded, store32
 from fastmr.core.keys cimport KeyCodec
 from fastmr.core.partition cimport Partitioner
 from fastmr.core.ring cimport claim, commit
@@ -29,6 +29,7 @@ cdef enum:
 cdef class Spilling:
     """A sealed region on its way to disk."""
     cdef Collector collector
+    cdef SortedRun run
     cdef Region region
     cdef size_t records
     cdef bint combine
@@ -37,12 +38,12 @@ cdef class Spilling:
     cdef object ended
     cdef object failure
 
-    def run(self):
+    def __call__(self):
         try:
             with nogil:
-                self.collector._run.sort(self.region, self.records)
+                self.run.sort(self.region, self.records)
             if not self.write_later:
-                self.collector._write_run(self.combine)
+                self.collector._write_run(self.run, self.combine)
         except BaseException as error:
             self.failure = error
         finally:
@@ -50,11 +51,13 @@ cdef class Spilling:
 
     cdef wait(self):
         # Thread.join() that is interrupted by Ctrl-C takes the thread for ended from then on.
-        if self.thread not in (None, threading.current_thread()):
+        # The garbage collector may close a collector from its own spilling thread.
+        if self.thread not in (None, threading.current_thread()) and self.thread.ident:
             self.ended.wait()
             self.thread.join()
 
 
+@cython.final
 cdef class Collector(Sink):
     """`choose(key, partitions)`, if given, takes the partitioner's place.
 
@@ -75,9 +78,10 @@ cdef class Collector(Sink):
         self._choose = choose
         self._partitions = partitioner.count
         self._spill_at = int(options.ring_bytes * options.spill_percent)
-        self._max_records = max(1, options.ring_bytes // RING_BYTES_PER_RECORD)
+        self.max_records = max(1, options.ring_bytes // RING_BYTES_PER_RECORD)
         self._ring = Ring(options.ring_bytes)
-        self._run = SortedRun(self._max_records, partitioner, choose is not None)
+        self._run = SortedRun(self.max_records, partitioner, choose is not None)
+        self._run.owner = self._ring
 
     def finish(self):
         """Spill what is left, and return all the spills in order."""
@@ -94,7 +98,6 @@ cdef class Collector(Sink):
         with nogil:
             self._run.sort(self._ring.seal(), self.open_records)
         self._run.select(0)
-        self._run.owner = self._ring
         return self._run
 
     def close(self):
@@ -127,10 +130,38 @@ cdef class Collector(Sink):
         if self._choose is not None:
             store32(to, partition)
             to += LABEL_BYTES
-        commit(self._ring, to)
+        return self._commit(to, size)
+
+    cdef int put_cells(
+        self, const SplitKey* keys, const Cell* cells, size_t count, size_t width
+    ) except -1 nogil:
+        """Short keys with one number each are encoded straight into the ring."""
+        cdef size_t i, key_size, size
+        cdef uint8_t* to
+        cdef uint8_t* end
+        if width != 1 or self._choose is not None:
+            return Sink.put_cells(self, keys, cells, count, width)
+        for i in range(count):
+            key_size = 1 + <size_t>keys[i].size
+            to = claim(self._ring, key_size + 9 + RECORD_ROOM) if key_size < 128 else NULL
+            if to == NULL or self._failure is not None:
+                Sink.put_cells(self, keys + i, cells + i, 1, 1)
+                continue
+            to[0], to[2] = key_size, keys[i].tag
+            copy_padded(to + 3, keys[i].rest, keys[i].size)
+            end = put_cell(to + 2 + key_size, cells + i)
+            size = end - to - 2
+            to[1] = size - key_size
+            self.records += 1
+            self.record_bytes += size
+            self._commit(end, size)
+        return 0
+
+    cdef inline int _commit(self, const uint8_t* end, size_t size) except -1 nogil:
+        commit(self._ring, end)
         self.open_records += 1
         self._charged += size + RECORD_CHARGE
-        if self._charged >= self._spill_at or self.open_records == self._max_records:
+        if self._charged >= self._spill_at or self.open_records == self.max_records:
             self._start_spill(True)
         return 0
 
@@ -168,6 +199,7 @@ cdef class Collector(Sink):
             return 0
         cdef Spilling spilling = Spilling()
         spilling.collector = self
+        spilling.run = self._run
         spilling.region = self._ring.seal()
         spilling.records = self.open_records
         spilling.combine = self._combiner is not None and (
@@ -178,12 +210,11 @@ cdef class Collector(Sink):
         self.open_records = self._charged = self.may_repeat = 0
         self._spilling = spilling
         if not background:
-            spilling.run()
+            spilling()
             return self._end_spill()
         try:
-            thread = threading.Thread(target=spilling.run, name="fastmr-spill")
-            thread.start()
-            spilling.thread = thread
+            spilling.thread = threading.Thread(target=spilling, name="fastmr-spill")
+            spilling.thread.start()
         except BaseException as error:
             self._failure = error
             raise
@@ -202,7 +233,7 @@ cdef class Collector(Sink):
             if spilling.failure is not None:
                 raise spilling.failure
             if spilling.write_later:
-                self._write_run(spilling.combine)
+                self._write_run(spilling.run, spilling.combine)
         except BaseException as error:
             locate(error, "while spilling")
             self._failure = error
@@ -211,8 +242,7 @@ cdef class Collector(Sink):
         self._ring.release()
         return 0
 
-    cdef int _write_run(self, bint combine) except -1:
-        cdef SortedRun run = self._run
+    cdef int _write_run(self, SortedRun run, bint combine) except -1:
         cdef SpillWriter writer
         cdef uint32_t partition
         with SpillWriter(self._new_path(), self._options, self.keys, self._control) as writer:

@@ -35,6 +35,7 @@ cdef class Combining(Sink):
     cdef CombineTable _table
     cdef uint64_t _folded_before
     cdef uint64_t _resting
+    cdef bint _spills_see_more  # Than the table did, so combining them may still pay.
     cdef Buffer _out_key
     cdef Buffer _out_value
     # Pairs from Python wait here until there is a batch of them.
@@ -157,10 +158,11 @@ cdef class Combining(Sink):
         cdef size_t done = 0, taken, width = self._fold.width
         while done < count:
             if self._resting:
-                self._resting -= 1
-                self._collector.may_repeat = True
-                self._pass_on(keys[done], cells + done * width)
-                done += 1
+                taken = min(count - done, self._resting)
+                self._resting -= taken
+                self._collector.may_repeat |= self._spills_see_more
+                self._pass_on(keys + done, cells + done * width, taken)
+                done += taken
                 continue
             taken = self._table.fold(
                 keys + done, cells + done * width, min(count - done, <size_t>BATCH))
@@ -169,6 +171,7 @@ cdef class Combining(Sink):
             if self._table.full:
                 if 4 * (self.folded - self._folded_before) < 5 * self._table.count:
                     self._resting = REST_FACTOR * self._table.count
+                    self._spills_see_more = self._table.count < self._collector.max_records
                 self._drain()
                 self._table.clear()
             elif done < count:
@@ -179,7 +182,7 @@ cdef class Combining(Sink):
         cdef Cell* cells = self._table.find(key) if key.size < MAX_TABLE_KEY else NULL
         if cells != NULL and cells.state:
             self._collector.may_repeat = True
-            self._pass_on(key, cells)
+            self._pass_on(&key, cells, 1)
             self.drained += 1
             memset(cells, 0, self._fold.width * sizeof(Cell))
         return 0
@@ -191,16 +194,22 @@ cdef class Combining(Sink):
         self._folded_before = self.folded
         while cells != NULL:
             if cells.state:
-                self._pass_on(key, cells)
+                self._pass_on(&key, cells, 1)
                 self.drained += 1
             cells = self._table.next_entry(&key)
         return 0
 
-    cdef inline int _pass_on(self, SplitKey key, const Cell* cells) except -1 nogil:
-        self._out_key.size = self._out_value.size = 0
-        append_byte(&self._out_key, key.tag)
-        append_padded(&self._out_key, key.rest, key.size)
-        self._fold.append_partial(&self._out_value, cells)
-        cdef Record record = Record(
-            self._out_key.data, self._out_key.size, self._out_value.data, self._out_value.size)
-        return self._collector.put_record(&record)
+    cdef int _pass_on(self, const SplitKey* keys, const Cell* cells, size_t count) except -1 nogil:
+        cdef Record record
+        cdef size_t i
+        if not self._fold.counted:
+            return self._collector.put_cells(keys, cells, count, 1)
+        for i in range(count):
+            self._out_key.size = self._out_value.size = 0
+            append_byte(&self._out_key, keys[i].tag)
+            append_padded(&self._out_key, keys[i].rest, keys[i].size)
+            self._fold.append_partial(&self._out_value, cells + i * self._fold.width)
+            record = Record(
+                self._out_key.data, self._out_key.size, self._out_value.data, self._out_value.size)
+            self._collector.put_record(&record)
+        return 0

@@ -21,10 +21,10 @@ cdef enum FoldKind:
 @cython.final
 cdef class Fold(Reduction):
     cdef size_t width
+    cdef bint counted
     cdef uint8_t kinds[MAX_WIDTH]
     cdef tuple _names
     cdef bint _final
-    cdef bint _counted
     cdef Groups _groups
     cdef Buffer _value
 

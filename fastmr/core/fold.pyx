@@ -5,7 +5,8 @@ folded here as cells, without the GIL. At the first value or result that is anyt
 of that group goes to fold_objects.py, which follows the same rules.
 
 A combiner's output must be fit to fold again. For a lone sum, minimum or maximum that is the
-result itself. Otherwise it is a *partial*: V_PARTIAL, then a tuple of each column's value and count.
+result itself. Otherwise it is a *partial*: V_PARTIAL, then a tuple of each column's value and
+count.
 """
 cimport cython
 from cpython.long cimport PyLong_AsLongLongAndOverflow
@@ -51,7 +52,7 @@ cdef class Fold(Reduction):
         for column, name in enumerate(names):
             self.kinds[column] = KINDS.index(name)
         self._final = final
-        self._counted = self.width > 1 or self.kinds[0] in (COUNT, MEAN)
+        self.counted = self.width > 1 or self.kinds[0] in (COUNT, MEAN)
         self._groups = Groups(keys)
 
     def __dealloc__(self):
@@ -71,7 +72,7 @@ cdef class Fold(Reduction):
 
     cdef int append_partial(self, Buffer* out, const Cell* cells) except -1 nogil:
         cdef size_t i
-        if not self._counted:
+        if not self.counted:
             return append_cells(out, cells, 1)
         append_byte(out, V_PARTIAL)
         append_counted(out, V_TUPLE, 2 * self.width)
@@ -106,7 +107,7 @@ cdef class Fold(Reduction):
             self._fold_objects(totals, True)
         elif not self._final:
             self.append_partial(&self._value, totals)
-        elif not self._counted or self._finish(totals):
+        elif not self.counted or self._finish(totals):
             append_cells(&self._value, totals, self.width)
         else:
             self._fold_objects(totals, False)
@@ -175,7 +176,7 @@ cdef class Fold(Reduction):
                 else:
                     totals.add(groups.keys.values.decode(value.data, value.size))
                 more = next_value(groups)
-            if self._final or not self._counted:
+            if self._final or not self.counted:
                 return groups.keys.values.encode(totals.result(), &self._value)
             append_byte(&self._value, V_PARTIAL)
             return groups.keys.values.encode(totals.partial(), &self._value)

@@ -17,6 +17,10 @@ def addend(kind: str, value: Any) -> Any:
             f"{kind}() needs numbers, but got {shown(value)}, of type {type_name(value)}.{hint}"
         )
     value = plain_number(value)
+    if getattr(getattr(value, "dtype", None), "kind", "") in ("b", "i", "u") and value.ndim:
+        # As Python's ints if one more addition could pass 64 bits.
+        small = not value.size or max(int(value.max()), -int(value.min())) < 1 << 62
+        return value.astype("int64" if small else object)
     return int(value) if isinstance(value, int) else value
 
 
@@ -57,7 +61,7 @@ class ObjectFold:
         try:
             if kind in ("Sum", "Mean"):
                 value = addend(kind, value)
-                self._totals[column] = value if first else total + value
+                self._totals[column] = value if first else addend(kind, total) + value
             elif first or (_less(value, total) if kind == "Min" else _less(total, value)):
                 self._totals[column] = value
         except UnusableRecord:

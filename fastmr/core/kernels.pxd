@@ -32,6 +32,7 @@ cdef extern from "bytes.h" nogil:
     bint is_ascii_padded "fm_is_ascii_padded"(const uint8_t* data, size_t size)
     u128 prefix_padded "fm_prefix_padded"(const uint8_t* key, size_t size)
     bint prefix_is_cut "fm_prefix_is_cut"(u128 prefix)
+    void swap_if "fm_swap_if"(bint condition, u128* a, u128* b)
     uint64_t mix "fm_mix"(uint64_t a, uint64_t b)
     uint64_t hash_padded "fm_hash_padded"(const uint8_t* data, size_t size)
     uint32_t text_hash "fm_text_hash"(uint32_t hash, const uint8_t* data, size_t size)
@@ -47,6 +48,7 @@ cdef extern from "record.h" nogil:
         const uint8_t* value
         size_t value_size
 
+    void copy_record "fm_copy_record"(Record* to, const Record* record)
     uint8_t* put_record_padded "fm_put_record_padded"(uint8_t* to, const Record* record)
     const uint8_t* get_record_padded "fm_get_record_padded"(const uint8_t* at, Record* record)
 

@@ -179,7 +179,7 @@ cdef class KeyCodec:
         """Replace what `out` holds with the key, and what `notes` holds with its notes."""
         out.size = notes.size = self._leaves = 0
         self.converted = False
-        self._put(key, out, notes, self.reverse)
+        self._put(key, out, notes, 0)
         if self.reverse:
             invert(out, 0)
         if notes.size:
@@ -197,7 +197,7 @@ cdef class KeyCodec:
             else:
                 encoded = utf8_from_str(key) if tag == K_STR else key
                 data, size = <const uint8_t*>PyBytes_AS_STRING(encoded), PyBytes_GET_SIZE(encoded)
-            if depth:
+            if depth or self.reverse:
                 put_escaped(out, tag, data, size)
             else:
                 append_byte(out, tag)
@@ -206,7 +206,7 @@ cdef class KeyCodec:
             put_int(out, key)
         elif type(key) is tuple:
             if depth >= MAX_DEPTH:
-                raise UnusableRecord(f"a key's tuples cannot nest {MAX_DEPTH} deep")
+                raise UnusableRecord(f"a key's tuples cannot nest more than {MAX_DEPTH} deep")
             append_byte(out, K_TUPLE)
             for field in <tuple>key:
                 self._put(field, out, notes, depth + 1)

@@ -11,7 +11,8 @@ from libc.stdint cimport uint16_t, uint64_t
 
 from fastmr.core.buffer cimport Buffer, Slice, append_padded, release, reserve
 from fastmr.core.kernels cimport (
-    PREFIX_BYTES, Record, compare, equal_padded, prefix_is_cut, prefix_padded, u128,
+    PREFIX_BYTES, Record, compare, copy_record, equal_padded, prefix_is_cut, prefix_padded,
+    swap_if, u128,
 )
 from fastmr.core.streams cimport RecordStream
 
@@ -39,6 +40,7 @@ cdef class Merger(RecordStream):
     cdef Buffer _tree
     cdef u128 _winner
     cdef bint _started
+    cdef bint _met_cut_prefix
     cdef Buffer _previous_key
 
     def __init__(self, streams):
@@ -83,7 +85,7 @@ cdef class Merger(RecordStream):
         return &(<RecordStream>self._streams[<uint16_t>ticket]).current
 
     cdef inline bint _show_winner(self) noexcept nogil:
-        self.current = self._record(self._winner)[0]
+        copy_record(&self.current, self._record(self._winner))
         return self._winner != exhausted(<uint16_t>self._winner)
 
     cdef inline bint _has_key(self, u128 ticket, Slice key) noexcept nogil:
@@ -96,6 +98,7 @@ cdef class Merger(RecordStream):
         cdef Record* record = self._record(stream)
         if (<RecordStream>self._streams[stream]).advance():
             ticket[0] = prefix_padded(record.key, record.key_size) | stream
+            self._met_cut_prefix |= record.key_size > PREFIX_BYTES
         else:
             ticket[0] = exhausted(stream)
         return 0
@@ -114,12 +117,12 @@ cdef class Merger(RecordStream):
         """Carry a stream's new ticket from its leaf to the root, and return the winner."""
         cdef u128* losers = <u128*>self._tree.data
         cdef size_t node = (self._count + <uint16_t>ticket) // 2
-        cdef u128 swap
+        if not self._met_cut_prefix:
+            while node:
+                swap_if(losers[node] < ticket, losers + node, &ticket)
+                node //= 2
         while node:
-            # A mask instead of a branch, which on mixed input would be guessed wrong half the time.
-            swap = (losers[node] ^ ticket) & -<u128>self._beats(losers[node], ticket)
-            losers[node] ^= swap
-            ticket ^= swap
+            swap_if(self._beats(losers[node], ticket), losers + node, &ticket)
             node //= 2
         return ticket
 

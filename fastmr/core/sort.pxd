@@ -9,7 +9,7 @@ from fastmr.core.streams cimport RecordStream
 
 @cython.final
 cdef class SortedRun(RecordStream):
-    cdef object owner  # Of the records, for a run that outlives its collector.
+    cdef object owner  # Of the records, since a run may outlive its collector.
     cdef Partitioner partitioner
     cdef bint _labelled
     cdef Pages _entries

@@ -7,8 +7,8 @@ from libc.stdint cimport uint8_t
 from libc.string cimport memset
 
 from fastmr.core.kernels cimport (
-    Record, common_padded, equal_padded, get_record_padded, load32, locate_record, make_entry,
-    prefetch, sort_entries,
+    Record, common_padded, copy_record, equal_padded, get_record_padded, load32, locate_record,
+    make_entry, prefetch, sort_entries,
 )
 
 cdef enum:
@@ -114,10 +114,12 @@ cdef class SortedRun(RecordStream):
         cdef const uint8_t* ahead = locate_record(
             &self._region, <uint32_t>self._next[LOOK_AHEAD].low)
         prefetch(ahead)
-        prefetch(ahead + 63)
-        if self.current.key_size + self.current.value_size > 64:
+        cdef Record previous
+        copy_record(&previous, &self.current)
+        prefetch(ahead + 31)
+        if previous.key_size + previous.value_size > 32:
+            prefetch(ahead + 64)
             prefetch(ahead + 127)
-        cdef Record previous = self.current
         get_record_padded(locate_record(&self._region, <uint32_t>self._next.low), &self.current)
         self._next += 1
         self.repeats = previous.key != NULL and equal_padded(

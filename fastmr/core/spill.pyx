@@ -141,8 +141,8 @@ cdef class SpillWriter(Sink):
         return self._begin_block()
 
     cdef int _compress(self, size_t size) except -1 nogil:
-        """Return whether to store the open block compressed. Where that saves less than an
-        eighth, it is not even tried on the next blocks, for longer each time."""
+        """Return whether to store the open block compressed. Where that saves less than a
+        third, it is not even tried on the next blocks, for longer each time."""
         if self._raw_blocks_left:
             self._raw_blocks_left -= 1
             return 0
@@ -151,7 +151,7 @@ cdef class SpillWriter(Sink):
             self._file.pending.data + self._block_start + BLOCK_HEADER, size, &self._compressed)
         if not self._only_if_it_pays:
             return smaller
-        if smaller and self._compressed.size <= size - size // 8:
+        if smaller and self._compressed.size <= size - size // 3:
             self._raw_streak = 0
             return 1
         if size >= self._block_bytes // 2:  # The short end of a segment says little.

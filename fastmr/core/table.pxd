@@ -34,7 +34,8 @@ cdef class CombineTable:
     cdef size_t _long_keys_peak
     cdef size_t _cursor
 
-    cdef Py_ssize_t fold(self, const SplitKey* keys, const Cell* cells, size_t count) except -1 nogil
+    cdef Py_ssize_t fold(
+        self, const SplitKey* keys, const Cell* cells, size_t count) except -1 nogil
     cdef Cell* find(self, SplitKey key) noexcept nogil
     cdef Cell* next_entry(self, SplitKey* key) noexcept nogil
     cdef void clear(self) noexcept nogil

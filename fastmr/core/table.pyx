@@ -167,9 +167,9 @@ cdef class CombineTable:
     cdef int _grow(self) except -1 nogil:
         """Raise the limit, and return whether there was room to."""
         cdef size_t capacity = 2 * self._capacity
-        if capacity <= self._max_capacity and (
-            capacity * self._stride + self._long_keys_peak <= self._bytes
-        ):
+        # Long keys will grow with the slots, and more slots must not crowd them out.
+        cdef size_t long_keys = max(self._long_keys_peak, self._long_keys_size * 3 // 2)
+        if capacity <= self._max_capacity and capacity * self._stride + long_keys <= self._bytes:
             spread(slots_of(self), capacity)
             self._resize(capacity)
         elif self._limit < self._capacity * 3 // 4:

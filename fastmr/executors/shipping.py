@@ -2,7 +2,9 @@
 
 import inspect
 import io
+import marshal
 from collections.abc import Iterator
+from types import CodeType
 from typing import Any
 
 import cloudpickle
@@ -17,6 +19,9 @@ def ship(stage: Stage, classes: ClassTable, path: str) -> None:
 
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         def reducer_override(self, candidate: object) -> Any:
+            if isinstance(candidate, CodeType):
+                # cloudpickle drops the file's name, which tracebacks need.
+                return marshal.loads, (marshal.dumps(candidate),)
             classes.number_of(candidate)
             return super().reducer_override(candidate)
 

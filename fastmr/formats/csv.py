@@ -30,8 +30,8 @@ class CsvInput(DecodedInput):
 
     `delimiter` is a comma for a name that ends in .csv, and otherwise a tab. Fields may be
     `quoted` as in RFC 4180, which by default holds for every delimiter but a tab. With `header`,
-    each file's first row names its columns; `skip_rows` rows before it are left out. Every row
-    must have as many fields as its file's first, unless `ragged`.
+    each file's first row names its columns; `skip_rows` rows before it, empty or not, are left
+    out. Every row must have as many fields as its file's first, unless `ragged`.
     """
 
     def __init__(
@@ -53,6 +53,13 @@ class CsvInput(DecodedInput):
                 f"the delimiter must be one ASCII character other than a quote or a line end, "
                 f"not {delimiter!r}"
             )
+        if skip_rows < 0:
+            raise ValueError(f"the number of rows to skip cannot be {skip_rows}")
+        if delimiter and self.encoding and _may_end_a_character(delimiter, self.encoding):
+            raise ValueError(
+                f"in {self.encoding} the delimiter {delimiter!r} may also be half of a character. "
+                "Convert the file to UTF-8 first"
+            )
         self.delimiter = delimiter
         self.header = header
         self.quoted = quoted
@@ -69,8 +76,7 @@ class CsvInput(DecodedInput):
         options = self._line_options(bench.settings)
         start = Split(split.file, 0, split.file.size)
         with closing(RowSource(start, bench.control, dialect, **options)) as top:
-            for _ in range(self.skip_rows):
-                next(top, None)
+            top.skip(self.skip_rows)
             first = next(top, None)
             data_start = split.file.size if first is None else top.position + self.header
         cells = [cell if isinstance(cell, str) else cell.decode("latin-1") for cell in first or []]
@@ -87,6 +93,11 @@ class CsvInput(DecodedInput):
     def _dialect(self, file: InputFile) -> Dialect:
         delimiter = self.delimiter or ("," if file.name.lower().endswith(".csv") else "\t")
         return Dialect(delimiter, delimiter != "\t" if self.quoted is None else self.quoted)
+
+
+def _may_end_a_character(delimiter: str, encoding: str) -> bool:
+    pairs = (bytes([first, ord(delimiter)]) for first in range(128, 256))
+    return any(delimiter not in pair.decode(encoding, "replace") for pair in pairs)
 
 
 def _has_quote(path: str) -> bool:

@@ -176,6 +176,12 @@ cdef class LineSource(Source):
             return PyUnicode_Decode(<const char*>text.data, text.size, self.encoding, self.errors)
         except UnicodeDecodeError as error:
             offset = self._buffer_offset + (text.data - self._buffer.data) + error.start
+            if offset == 0 and error.object[:2] in (b"\xff\xfe", b"\xfe\xff"):
+                raise located(BadInput(
+                    f"{self._name} starts, at offset 0, with the mark of UTF-16, an encoding "
+                    "that fastmr does not read. Convert it to UTF-8, with iconv say. If it is not "
+                    "UTF-16, use --encoding or encoding=, --errors or errors=, or --bytes"
+                )) from None
             raise located(BadInput(
                 f"{self._name} is not {self.encoding.decode()} text: "
                 f"byte {error.object[error.start]:#04x} at offset {offset} ({error.reason}). "

@@ -31,6 +31,7 @@ cdef class RowSource(LineSource):
     cdef void pass_rows(self, const PlainRows* rows, size_t count) noexcept nogil
     cdef int fail(self, object message) except -1
 
+    cdef int _any_row(self) except -1 nogil
     cdef int _cut_row(self) except -1 nogil
     cdef const uint8_t* _closing_quote(self) noexcept nogil
     cdef void _undouble_quotes(self) noexcept nogil

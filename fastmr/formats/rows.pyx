@@ -32,6 +32,11 @@ cdef class RowSource(LineSource):
     def __dealloc__(self):
         release(&self._fields)
 
+    def skip(self, rows):
+        """Pass over a number of rows, empty ones included."""
+        while rows and self._any_row():
+            rows -= 1
+
     cdef object next_record(self):
         if not self.next_row():
             return END
@@ -40,21 +45,26 @@ cdef class RowSource(LineSource):
     cdef int next_row(self) except -1 nogil:
         """Set `fields` and `width` to the next row's, or return 0."""
         while True:
-            if self.at == self.end and not self.next_chunk(0):
+            if not self._any_row():
                 return 0
-            mark_position(self)
-            while not self._cut_row():
-                if self.in_last_chunk() or self.end - self.at > LONGEST_QUOTED_ROW:
-                    with gil:
-                        self.fail("a quoted field is never closed. If quotes are ordinary "
-                                  "characters in this file, use --no-quotes or quoted=False")
-                self.next_chunk(2 * (self.end - self.at))
             if self.position >= self.data_start and not self._is_blank():
                 break
         if self.width != self.expected_width and self.expected_width:
             with gil:
                 self.fail(self._dialect.ragged_row(self.width, self.expected_width))
         self.records += 1
+        return 1
+
+    cdef int _any_row(self) except -1 nogil:
+        if self.at == self.end and not self.next_chunk(0):
+            return 0
+        mark_position(self)
+        while not self._cut_row():
+            if self.in_last_chunk() or self.end - self.at > LONGEST_QUOTED_ROW:
+                with gil:
+                    self.fail("a quoted field is never closed. If quotes are ordinary "
+                              "characters in this file, use --no-quotes or quoted=False")
+            self.next_chunk(2 * (self.end - self.at))
         return 1
 
     cdef PlainRows plain_rows(self, size_t most) noexcept nogil:

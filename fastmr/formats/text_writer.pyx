@@ -4,6 +4,7 @@ Encoded records whose fields are text and everyday numbers are printed without t
 record is decoded and takes the same way as a pair from Python.
 """
 cimport cython
+from cpython.iterator cimport PyIter_Check
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memchr
@@ -127,6 +128,9 @@ cdef class TextWriter(Sink):
             return b""
         if isinstance(field, (bytes, bytearray, memoryview)):
             return bytes(memoryview(field))
+        if PyIter_Check(field):
+            raise UnusableRecord(
+                f"the iterator {shown(field)} cannot be written; emit list(values) instead")
         if type(field) is int:
             from decimal import Decimal  # Python's own str() refuses thousands of digits.
             field = format(Decimal(field), "f")
@@ -192,8 +196,8 @@ cdef class TextWriter(Sink):
                     return 0
         return 1
 
-    cdef inline int _print_text(self, const uint8_t* data, size_t size, bint is_str) except -1 nogil:
-        if is_str and not is_ascii_padded(data, size) and not is_utf8(data, size):
+    cdef inline int _print_text(self, const uint8_t* data, size_t size, bint text) except -1 nogil:
+        if text and not is_ascii_padded(data, size) and not is_utf8(data, size):
             return 0  # It holds a lone surrogate.
         self._begin_field()
         append_padded(self._out, data, size)

@@ -222,9 +222,8 @@ cdef class Batches(Results):
 cdef object exact_array(numpy, list items):
     """An array whose tolist() is `items`, of the dtype for their type where there is one."""
     kinds = set(map(type, items))
-    if kinds in ({float}, {bool}) or kinds == {int} and all(
-        [item.bit_length() < 64 for item in items]
-    ):
+    fits = kinds == {int} and max(max(items), ~min(items)).bit_length() < 64
+    if fits or kinds in ({float}, {bool}):
         return numpy.array(items)
     return numpy.fromiter(items, object, len(items))
 

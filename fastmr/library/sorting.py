@@ -152,6 +152,7 @@ class Sorter(Adder):
         self._store = _Store(reverse, memory, scratch)
         self._results: Pairs | Batches | None = None
         self._closed = False
+        self._process = os.getpid()
         self._set_sink(self._store.collector)
 
     def __iter__(self) -> Pairs:
@@ -168,6 +169,8 @@ class Sorter(Adder):
 
     def close(self) -> None:
         """Free the memory and the scratch files."""
+        if os.getpid() != self._process:  # In a forked child the lock may be held for good.
+            return
         self._closed = True
         self._set_sink(None)
         if self._results is not None:

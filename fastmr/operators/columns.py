@@ -61,6 +61,8 @@ def to_number(cell: object, index: int, *, first_row: bool) -> int | float:
     hint = ""
     if re.search(r"[0-9][,' ][0-9]", text):
         hint = ". Numbers take a decimal point, and nothing between thousands"
+    elif text.startswith('"'):
+        hint = ". If fields are quoted, use --quotes"
     elif first_row and text:
         hint = ". If this row is a header, use --header"
     raise BadInput(f"column {index + 1} is {shown(cell)}, which is not a number{hint}")

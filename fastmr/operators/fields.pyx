@@ -88,7 +88,8 @@ cdef class FieldSelector:
             else to_number(row[index], index, first_row=first_row) if self._numeric
             else row[index]
             for index in self._value_indexes])
-        self._sink.put_pair(key[0] if len(key) == 1 else key, value[0] if len(value) == 1 else value)
+        self._sink.put_pair(
+            key[0] if len(key) == 1 else key, value[0] if len(value) == 1 else value)
 
     cdef _map_rows(self, RowSource rows):
         cdef uint8_t tag = K_BYTES if rows.encoding is None else K_STR

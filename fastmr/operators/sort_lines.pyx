@@ -222,7 +222,8 @@ cdef class LineWriter(Sink):
 
     cdef int put_record(self, const Record* record) except -1 nogil:
         cdef Buffer* out = &self._file.pending
-        cdef Slice line = Slice(record.key, record.key_size - (self._layout == LINE_AS_REVERSED_KEY))
+        cdef Slice line = Slice(record.key, record.key_size)
+        line.size -= self._layout == LINE_AS_REVERSED_KEY
         if self._layout == LINE_AS_VALUE:
             line = Slice(record.value + 1, record.value_size - 1)
         cdef uint8_t* to = reserve(out, line.size + 1)

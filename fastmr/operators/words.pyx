@@ -69,8 +69,8 @@ cdef int emit_objects(Source source, Sink sink) except -1:
             text = utf8_from_str(record) if isinstance(record, str) else bytes(record)
             padded.size = 0
             append(&padded, <const char*>text, len(text))
-            emit_text(
-                Slice(padded.data, padded.size), K_STR if isinstance(record, str) else K_BYTES, sink)
+            tag = K_STR if isinstance(record, str) else K_BYTES
+            emit_text(Slice(padded.data, padded.size), tag, sink)
     finally:
         release(&padded)
     return 0

@@ -38,7 +38,7 @@ def plan_budget(
     has_table: bool,
 ) -> Budget:
     total = _total(memory)
-    if workers is not None and (not isinstance(workers, int) or workers < 1):
+    if workers is not None and (not hasattr(workers, "__index__") or workers < 1):
         raise BadInput(f"workers is {workers!r}, but has to be a whole number from 1")
     overhead = _WORKER_THREAD if in_threads else _WORKER_PROCESS
     asked_ring = chosen[settings.SORT_MB] and max(64, int(chosen[settings.SORT_MB] * MB))
@@ -48,7 +48,7 @@ def plan_budget(
     if asked_ring and workers is None:
         needed = max(needed, int(asked_ring * RING_FOOTPRINT) + has_table * _LEAST_FOR_SORTING)
     fitting = max(1, (total - _DRIVER) // (overhead + needed))
-    granted = min(workers or machine.cores(), fitting)
+    granted = int(min(workers or machine.cores(), fitting))
     share = max(_LEAST_FOR_SORTING, (total - _DRIVER) // granted - overhead)
 
     table = _table_bytes(share, asked_ring, chosen) if has_table else 0

@@ -105,6 +105,8 @@ class DirectoryCommitter(Committer):
 
     def setup_job(self, job_id: str, scratch: str, inputs: Sequence[InputFile]) -> None:
         try:
+            with suppress(FileNotFoundError):
+                os.lstat(self._target)  # Raises for a name that could never be made.
             self._in_place = os.path.isdir(self._target) and not os.listdir(self._target)
             if os.path.lexists(self._target) and not self._in_place:
                 self._check_replaceable(inputs, scratch)

@@ -57,7 +57,9 @@ class FileCommitter(StreamCommitter):
     def setup_job(self, job_id: str, scratch: str, inputs: Sequence[InputFile]) -> None:
         super().setup_job(job_id, scratch, inputs)
         try:
-            existing = os.stat(self._target) if os.path.exists(self._target) else None
+            existing = None
+            with suppress(FileNotFoundError):
+                existing = os.stat(self._target)
             if existing:
                 self._check_replaceable(existing, inputs)
             self._parents.make(os.path.dirname(self._target))

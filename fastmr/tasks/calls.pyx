@@ -2,7 +2,8 @@
 record."""
 cimport cython
 from cpython.iterator cimport PyIter_Check
-from cpython.object cimport Py_SIZE
+from cpython.object cimport Py_SIZE, PyObject
+from cpython.ref cimport Py_DECREF
 from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.stdint cimport uint64_t
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
@@ -16,8 +17,12 @@ from fastmr.tasks.context cimport Context, enter
 import copy
 from collections.abc import ItemsView
 
-from fastmr.core.errors import UnusableRecord, locate, shown, type_name
+from fastmr.core.errors import FastmrError, UnusableRecord, locate, shown, type_name
 from fastmr.tasks.classes import Mapper, Reducer
+
+cdef extern from "Python.h":
+    enum: PYGEN_RETURN
+    int PyIter_Send(object iterator, object sent, PyObject** result) except -1
 
 # A map gives the rest of its split back to idle workers once it has run this long, if that rest
 # would take it this long.
@@ -37,11 +42,18 @@ cdef int emit_all(Context context, object pairs, str role) except -1:
         return 0
     if not (PyIter_Check(pairs) or isinstance(pairs, (list, ItemsView)) or is_empty_tuple(pairs)):
         refuse_result(pairs, role)
-    for pair in pairs:
+    cdef PyObject* result
+    iterator = pairs if PyIter_Check(pairs) else iter(pairs)
+    # Unlike a for loop, this shows what a generator returns.
+    while True:
+        status = PyIter_Send(iterator, None, &result)
+        pair = <object>result
+        Py_DECREF(pair)
+        if status == PYGEN_RETURN:
+            return 0 if pair is None else emit_all(context, pair, role)
         if not isinstance(pair, tuple) or Py_SIZE(pair) != 2:
             refuse_pair(pair, role)
         context.emit(<object>PyTuple_GET_ITEM(pair, 0), <object>PyTuple_GET_ITEM(pair, 1))
-    return 0
 
 
 cdef inline bint is_empty_tuple(object pairs) noexcept:
@@ -69,7 +81,12 @@ cdef object own_instance(code, base):
     """A task's own instance of the class form, or None for a function."""
     if isinstance(code, type) and issubclass(code, base):
         return code()
-    return copy.deepcopy(code) if isinstance(code, base) else None
+    try:
+        return copy.deepcopy(code) if isinstance(code, base) else None
+    except TypeError as error:
+        raise FastmrError(
+            f"each task needs its own copy of the {type_name(code)}, but: {error}. "
+            "Create that in setup(), or in a @fastmr.per_worker function") from None
 
 
 def map_all(code, Context context not None, Sink sink not None):
@@ -108,7 +125,7 @@ def map_all(code, Context context not None, Sink sink not None):
             elapsed = now() - started - context.loading_seconds
             rest = rest_to_share(source, elapsed)
             # Look again in about 20 ms, and not after every record.
-            next_record = source.records + 1 + <uint64_t>(source.records * 0.02 / max(elapsed, 0.02))
+            next_record = 1 + <uint64_t>(source.records * (1 + 0.02 / max(elapsed, 0.02)))
 
     try:
         if instance is not None:

@@ -34,7 +34,19 @@ def _drop_our_frames(report: traceback.TracebackException | None) -> None:
     """Frames before the user's first are ours too, even those in the standard library."""
     if report is None:
         return
-    theirs = [frame for frame in report.stack if not _is_ours(frame.filename)]
+    frames = list(report.stack)
+    theirs = [
+        frame
+        for frame, called in zip(frames, [*frames[1:], None], strict=False)
+        if not _is_ours(frame.filename)
+        # The __init__ that dataclasses writes for one of our classes.
+        and not (
+            frame.filename == "<string>"
+            and frame.name == "__init__"
+            and called
+            and _is_ours(called.filename)
+        )
+    ]
     while theirs and os.path.basename(theirs[0].filename) in ("contextlib.py", "<frozen runpy>"):
         del theirs[0]
     report.stack = traceback.StackSummary.from_list(theirs)

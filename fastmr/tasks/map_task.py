@@ -18,6 +18,8 @@ from fastmr.tasks.calls import PythonReduction, map_all
 from fastmr.tasks.running import RunningAttempt
 from fastmr.tasks.stage import Rest
 
+_WORTH_COMBINING = 0.8
+
 
 def run_map(running: RunningAttempt) -> tuple[list[Spill], Rest | None]:
     if running.stage.reducers:
@@ -74,7 +76,10 @@ def _map_to_spills(running: RunningAttempt) -> tuple[list[Spill], Rest | None]:
 
     spilled, combined = sum(spill.records for spill in spills), collector.combined_records
     count(running.counters, SPILLS=len(spills))
-    if combiner and len(spills) >= max(2, stage.settings[MIN_SPILLS]):
+    # Combining that nobody asked for gets another pass only if it has paid so far.
+    pays = stage.combiner is not None or MIN_SPILLS.name in stage.settings.given
+    pays = pays or spilled < _WORTH_COMBINING * sink.records
+    if combiner and pays and len(spills) >= max(2, stage.settings[MIN_SPILLS]):
         spills = [_merge_and_combine(running, spills, combiner)]
         spilled += spills[0].records + running.passes.rewritten
         combined += spills[0].records
