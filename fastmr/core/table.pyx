@@ -19,7 +19,7 @@ from fastmr.core.kernels cimport copy_padded, equal_padded, hash_padded, mix, pr
 
 cdef enum:
     LONG = 255
-    LOOK_AHEAD = 48
+    LOOK_AHEAD = 128
     CACHE_BYTES = 2 << 20
     SMALLEST_CAPACITY = 1024
 
@@ -39,8 +39,10 @@ cdef inline bint is_long(const Packed* packed) noexcept nogil:
 
 
 cdef inline size_t home(Packed packed, size_t capacity) noexcept nogil:
-    """Scaling the hash, unlike a remainder, keeps slots in order when the table grows."""
-    return <size_t>(<u128>(mix(packed.first, packed.second) * 0x9e3779b97f4a7c15u) * capacity >> 64)
+    """Scaling the hash, unlike a remainder, keeps slots in order when the table grows. Homes
+    are even, so that the first two slots to look at share a cache line."""
+    cdef uint64_t hash = mix(packed.first, packed.second) * 0x9e3779b97f4a7c15u
+    return 2 * <size_t>(<u128>hash * (capacity // 2) >> 64)
 
 
 cdef struct Slots:
@@ -108,7 +110,7 @@ cdef class CombineTable:
         cdef uint8_t* homes[BATCH + LOOK_AHEAD]
         cdef Slots slots = slots_of(self)
         cdef Packed* slot
-        cdef size_t i, width = self._fold.width, capacity = self._capacity
+        cdef size_t i, second, width = self._fold.width, capacity = self._capacity
         cdef bint one_sum = width == 1 and self._fold.kinds[0] <= MEAN
         for i in range(count):
             packed[i] = pack(keys[i])
@@ -120,7 +122,11 @@ cdef class CombineTable:
 
         for i in range(count):
             prefetch(homes[i + LOOK_AHEAD])
-            slot = probe(&slots, homes[i], packed[i], keys + i)
+            # Starting at the second slot if it holds the key costs no branch.
+            slot = <Packed*>(homes[i] + slots.stride)
+            second = ((slot.first ^ packed[i].first) | (slot.second ^ packed[i].second)) == 0
+            second &= not is_long(slot)
+            slot = probe(&slots, homes[i] + (slots.stride & -second), packed[i], keys + i)
             if slot.second != 0:
                 if not (fold_cell(SUM, <Cell*>(slot + 1), cells + i) if one_sum
                         else fold_cells(self._fold, <Cell*>(slot + 1), cells + i * width)):
