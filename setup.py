@@ -16,6 +16,8 @@ KERNELS = {
     "fastmr.formats.text_writer": ["scan.c", "utf8.c", "number_text.c"],
     "fastmr.operators.fields": ["number_text.c"],
     "fastmr.operators.sort_lines": ["scan.c"],
+    "fastmr.streaming.key_fields": ["utf8.c"],
+    "fastmr.streaming.lines": ["scan.c"],
     "fastmr.operators.words": ["scan.c"],
 }
 DIRECTIVES = {

@@ -114,6 +114,12 @@ BY_NUMBER = ("-t", ",", "-k", "2,2n")
 BY_PAIR = ("-t", "\t", "-k", "1,1", "-k", "2,2n")
 
 SORTED = Answer("sorted", _sorted, digests.of_bytes)
+# Streaming gives a line without a tab an empty value.
+SORTED_WITH_TABS = Answer(
+    "with-tabs",
+    lambda path: (block.replace(b"\n", b"\t\n") for block in _sorted(path)),
+    digests.of_bytes,
+)
 SORTED_BY_NUMBER = Answer("by-number", lambda path: _sorted(path, *BY_NUMBER), digests.of_bytes)
 SORTED_PAIRS = Answer("by-pair", lambda path: _sorted(path, *BY_PAIR), digests.of_bytes)
 SORTED_INTEGERS = Answer("integers", _sorted_integers, digests.of_bytes)

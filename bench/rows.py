@@ -52,6 +52,17 @@ def _sort() -> Iterator[Row]:
     yield _tenfold("sort", ours)
 
 
+def _streaming() -> Iterator[Row]:
+    task = "records.txt", answers.SORTED_WITH_TABS
+    flags = ("-mapper", "cat", "-reducer", "cat", "--memory", MEMORY, "--scratch", "{scratch}")
+    command = (*PYTHON, "fastmr", "streaming", "-input", "{input}", "-output", "{output}", *flags)
+    script = f'cat "$1" | LC_ALL=C sort -S {MEMORY} --parallel={CORES} -T "$2" | cat >"$3"'
+    piped = ("sh", "-c", script, "sh", "{input}", "{scratch}", "{output}")
+    rival = Contender("cat, sort, cat", piped, task[0], answers.SORTED, needs="gnu")
+    ours = Contender("fastmr", command, *task)
+    yield Row("streaming", "streaming, cat and cat", "streaming", ours, (rival,), must=1.5)
+
+
 def _native() -> Iterator[Row]:
     for command, task, must, aim in (
         (("wordcount",), ("text.txt", answers.WORD_COUNTS), 4, 6),

@@ -1,9 +1,10 @@
-"""Rewrite the table in settings.md from fastmr.settings.TABLE: python docs/make_settings.py"""
+"""Rewrite the tables in settings.md from those in the source: python docs/make_settings.py"""
 
 import json
 from pathlib import Path
 
 from fastmr.settings import TABLE, Setting
+from fastmr.streaming.properties import ROWS
 
 PAGE = Path(__file__).with_name("settings.md")
 MARKER = "<!-- docs/make_settings.py writes the rest of this page. -->\n"
@@ -18,7 +19,8 @@ def row(setting: Setting) -> str:
 def current_page() -> str:
     prose, _ = PAGE.read_text("utf-8").split(MARKER)
     head = "\n| Name, and old alias | Takes | Default | Meaning |\n|---|---|---|---|\n"
-    return prose + MARKER + head + "".join(map(row, TABLE.values()))
+    tables = ["".join([head, *map(row, rows)]) for rows in (TABLE.values(), ROWS)]
+    return prose + MARKER + "\n## For streaming only\n".join(tables)
 
 
 if __name__ == "__main__":

@@ -31,10 +31,15 @@ _BUILT_IN = {
     "SPILLS": ("fastmr", "Spills"),
     "INTERMEDIATE_MERGES": ("fastmr", "Intermediate merges"),
     "PARTS_WITH_LINE_ENDS": ("fastmr", "Parts with line ends inside records"),
+    "UNREAD_BYTES": ("fastmr", "Bytes that commands left unread"),
     "BYTES_READ": ("File Input Format Counters ", "Bytes Read"),
     "BYTES_WRITTEN": ("File Output Format Counters ", "Bytes Written"),
 }
 _ORDER = {(group, name): place for place, (name, (group, _)) in enumerate(_BUILT_IN.items())}
+
+
+def built_in_group(name: str) -> str:
+    return _BUILT_IN[name][0]
 
 
 def count(tally: Tally, **amounts: int) -> None:

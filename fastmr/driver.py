@@ -3,55 +3,46 @@
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fastmr import settings
+from fastmr.cache import Paths, fill_cache
 from fastmr.core.classes import ClassTable
-from fastmr.core.control import Control
 from fastmr.core.errors import BadInput, FastmrError, place_of
 from fastmr.core.keys import KeyCodec
 from fastmr.core.values import ValueCodec
-from fastmr.counters import Counters
+from fastmr.counters import Counters, Tally, add_tally
 from fastmr.errors import JobFailed
-from fastmr.executors.inline import InlineExecutor, ThreadExecutor
-from fastmr.formats.base import InputFile, OutputFormat, Split, Workbench
+from fastmr.formats.base import InputFile
 from fastmr.formats.listing import STANDARD_INPUT, UNKNOWN_SIZE, list_files
-from fastmr.operators.aggregators import Aggregator
-from fastmr.scheduling import plan
-from fastmr.scheduling.budget import Budget, plan_budget
-from fastmr.scheduling.committer import Committer
+from fastmr.formats.memory import SpoolInput
+from fastmr.scheduling.committer import Committer, DirectoryCommitter
 from fastmr.scheduling.journal import Journal, Listener
-from fastmr.scheduling.sampling import sample_bounds
-from fastmr.scheduling.scheduler import Executor, Schedule, Scheduler
 from fastmr.scratch import Scratch, StrPath
-from fastmr.settings import Settings
+from fastmr.settings import Setting, Settings
 from fastmr.sizes import MB
-from fastmr.tasks.stage import Feed, Stage, is_native
+from fastmr.stages import Placement, StageRunner, place
+from fastmr.tasks.stage import Feed, Recipe
 
-_RANGES_PER_WORKER = 4
-_BYTES_PER_RANGE = 2 * MB
+# What a job says afterwards if one of these counters is not 0.
+_COUNTED_NOTICES = {
+    "PARTS_WITH_LINE_ENDS": "some records hold a line end, so they take several lines of output",
+    "UNREAD_BYTES": "a command succeeded without reading all its input",
+}
 
 
 class Result(NamedTuple):
-    """What a finished job reports. `notices` were also issued as warnings."""
+    """What a finished job reports. `steps` has the counters of each job of a pipeline, and
+    `notices` were also issued as warnings."""
 
     job_id: str
     counters: Counters
     seconds: float
     notices: tuple[str, ...]
-
-
-class Shuffle(NamedTuple):
-    """What follows the mappers. With `by_range`, the parts in order are sorted as a whole."""
-
-    output_format: OutputFormat
-    combiner: Any = None
-    reducer: Any = None
-    reducers: int | None = None
-    partitioner: Callable[[Any, int], int] | None = None
-    by_range: bool = False
+    steps: tuple[Counters, ...]
 
 
 class Resources(NamedTuple):
@@ -59,11 +50,15 @@ class Resources(NamedTuple):
     workers: int | None = None
     scratch: StrPath | None = None
     executor: str | None = None
+    files: Paths = ()
+    archives: Paths = ()
+    modules: Paths = ()
 
 
 class Run:
     """Use it in `with`, which turns what users can mend into JobFailed, and removes the scratch
-    directory unless `keeps_scratch` is set. Add the inputs, and then call execute()."""
+    directory unless `keeps_scratch` is set. Add the inputs, and then call execute(). Parts that
+    stay in scratch are then in `spools`."""
 
     def __init__(
         self,
@@ -71,19 +66,22 @@ class Run:
         given: Mapping[str, object] | None,
         resources: Resources,
         listeners: Iterable[Listener] = (),
+        more_settings: Iterable[Setting] = (),
     ) -> None:
         self.job_id = f"job_{time.strftime('%Y%m%d%H%M%S')}_{os.urandom(4).hex()}"
         self.classes = ClassTable(growing=True)
         self.keeps_scratch = False
+        self.spools: list[InputFile] = []
         self._started = time.monotonic()
         self._resources = resources
         self._listeners = listeners
+        self._notices: list[str] = []
         self._feeds: list[Feed] = []
         self._files: list[tuple[int, InputFile]] = []
         with _as_job_failed():
             if resources.executor not in (None, "inline", "processes"):
                 raise BadInput(f'executor is "inline" or "processes", not {resources.executor!r}')
-            self.settings = Settings(given)
+            self.settings = Settings(given, more_settings)
             self.scratch = Scratch(resources.scratch, self.job_id)
         self._name = self.settings[settings.JOB_NAME] or name
 
@@ -107,68 +105,76 @@ class Run:
         self._files += [(len(self._feeds), file) for file in files]
         self._feeds.append(feed)
 
-    def execute(self, shuffle: Shuffle, committer: Committer) -> Result:
-        feeds = tuple(self._feeds)
-        reducing = (shuffle.combiner, shuffle.reducer, shuffle.partitioner)
-        place = self._resources.executor or "processes"
-        if self._resources.executor != "processes" and is_native(
-            feeds, shuffle.output_format, *reducing
-        ):
-            place = "threads"
-        combiner = shuffle.reducer if shuffle.combiner is None else shuffle.combiner
+    def directory(self, output: StrPath, overwrite: bool) -> Committer:
+        mark = self.settings[settings.MARK_SUCCESS]
+        return DirectoryCommitter(os.fsdecode(output), overwrite=overwrite, mark_success=mark)
+
+    def execute(self, recipes: Sequence[Recipe], committer: Committer) -> Result:
+        feeds = [
+            tuple(self._feeds),
+            *((Feed(SpoolInput(), r.steps[0].mapper),) for r in recipes[1:]),
+        ]
         with _as_job_failed():
-            budget = plan_budget(
-                self._resources.memory,
-                1 if place == "inline" else self._resources.workers,
-                self.settings,
-                in_threads=place != "processes",
-                has_table=isinstance(combiner, Aggregator) and shuffle.partitioner is None,
-            )
+            stages = [
+                (recipe, fed, self._place(recipe, fed))
+                for recipe, fed in zip(recipes, feeds, strict=True)
+            ]
             journal = Journal(os.path.join(self.scratch.path, "journal.jsonl"), self._listeners)
             with closing(journal):
                 try:
                     files = [file for _, file in self._files]
                     committer.setup_job(self.job_id, self.scratch.path, files)
-                    return self._run_stage(shuffle, place, budget, committer, journal)
+                    return self._run_stages(stages, committer, journal)
                 except BaseException:
                     committer.abort_job()
                     raise
 
-    def _run_stage(
-        self, shuffle: Shuffle, place: str, budget: Budget, committer: Committer, journal: Journal
-    ) -> Result:
-        notices = [*self.settings.notices, *self.scratch.notices, *budget.notices]
-        for notice in notices:
-            journal.record("notice", text=notice)
-        wholes = [
-            (feed, self._feeds[feed].format.whole(self._readable(file, number), self.settings))
-            for number, (feed, file) in enumerate(self._files)
-        ]
-        stage = self._stage(shuffle, wholes, budget)
-        schedule = self._schedule(stage, wholes, budget)
-        journal.record(
-            "job_started",
-            job_id=self.job_id,
-            name=self._name,
-            executor=place,
-            memory=budget.memory,
-            workers=budget.workers,
-            scratch=self.scratch.path,
-            options=budget.options._asdict(),
-            maps=len(schedule.maps),
-            reducers=stage.reducers,
-            uber=schedule.in_turn,
-        )
-        with closing(self._executor(place, stage, budget)) as executor:
-            tally, order = Scheduler(schedule, executor, committer, journal).run()
+    def _place(self, recipe: Recipe, feeds: tuple[Feed, ...]) -> Placement:
+        if recipe.reducers != 0 and getattr(recipe.reducer, "tags_inputs", False):
+            recipe.reducer.check_inputs(len(feeds))
+        memory, workers, _, executor, *_ = self._resources
+        return place(recipe, feeds, self.settings, memory, workers, executor)
 
-        counters = Counters(tally)
-        if counters["PARTS_WITH_LINE_ENDS"]:
-            notices.append("some records hold a line end, so they take several lines of the output")
-            journal.record("notice", text=notices[-1])
+    def _run_stages(
+        self,
+        stages: list[tuple[Recipe, tuple[Feed, ...], Placement]],
+        committer: Committer,
+        journal: Journal,
+    ) -> Result:
+        journal.record("job_started", job_id=self.job_id, name=self._name)
+        budgets = [notice for *_, placement in stages for notice in placement.budget.notices]
+        self._tell(journal, [*self.settings.notices, *self.scratch.notices, *budgets])
+        asked, scratch = self._resources, self.scratch.path
+        cache = fill_cache(
+            os.path.join(scratch, "cache"), asked.files, asked.archives, asked.modules
+        )
+        runner = StageRunner(
+            self._name, self.settings, scratch, self.classes, cache, committer, journal
+        )
+        files = [(feed, self._readable(file, n)) for n, (feed, file) in enumerate(self._files)]
+        total: Tally = {}
+        steps: dict[int, Tally] = defaultdict(dict)
+        for number, (recipe, feeds, placement) in enumerate(stages):
+            stage_id = f"{self.job_id}-{number + 1}" if number else self.job_id
+            done = runner.run(stage_id, recipe, feeds, files, placement)
+            add_tally(total, done.counters)
+            for step in (*recipe.steps, *recipe.after):
+                add_tally(steps[step.number], done.step_counters.get(step.number, {}))
+            for used in self.spools:
+                os.unlink(used.path)
+            self.spools, files = done.spools, [(0, spool) for spool in done.spools]
+
+        counters = Counters(total)
+        self._tell(journal, [text for name, text in _COUNTED_NOTICES.items() if counters[name]])
         journal.record("job_committing")
-        committer.commit_job(order)
-        return Result(self.job_id, counters, time.monotonic() - self._started, tuple(notices))
+        committer.commit_job()
+        seconds, each_step = time.monotonic() - self._started, map(Counters, steps.values())
+        return Result(self.job_id, counters, seconds, tuple(self._notices), tuple(each_step))
+
+    def _tell(self, journal: Journal, notices: Iterable[str]) -> None:
+        for notice in dict.fromkeys(notices):
+            self._notices.append(notice)
+            journal.record("notice", text=notice)
 
     def _readable(self, file: InputFile, number: int) -> InputFile:
         """A pipe is copied to scratch, where it can be split and read again."""
@@ -176,62 +182,12 @@ class Run:
             return file
         path = os.path.join(self.scratch.path, f"input-{number}")
         piped = file.path == STANDARD_INPUT
-        with open(0 if piped else file.path, "rb", closefd=not piped) as source:  # noqa: SIM117
-            with open(path, "wb") as copy:
-                shutil.copyfileobj(source, copy, MB)
-                return file._replace(path=path, size=copy.tell())
-
-    def _stage(
-        self, shuffle: Shuffle, wholes: Sequence[tuple[int, Split]], budget: Budget
-    ) -> Stage:
-        size = sum(whole.file.size for _, whole in wholes)
-        reducers = self.settings[settings.REDUCERS]
-        reducers = shuffle.reducers if reducers is None else reducers
-        bounds = None
-        if shuffle.by_range:
-            ranges = min(_RANGES_PER_WORKER * budget.workers, 1 + size // _BYTES_PER_RANGE)
-            bench = Workbench(self.settings, self.new_keys(), Control())
-            fed = [(self._feeds[feed], whole) for feed, whole in wholes]
-            bounds = sample_bounds(fed, reducers or ranges, bench)
-            reducers = len(bounds) + 1
-        return Stage(
-            feeds=tuple(self._feeds),
-            combiner=shuffle.combiner,
-            reducer=shuffle.reducer,
-            reducers=plan.default_reducers(size) if reducers is None else reducers,
-            partitioner=shuffle.partitioner,
-            bounds=bounds,
-            output_format=shuffle.output_format,
-            settings=self.settings,
-            options=budget.options,
-            scratch=self.scratch.path,
-        )
-
-    def _schedule(self, stage: Stage, wholes: list[tuple[int, Split]], budget: Budget) -> Schedule:
-        chosen, size = self.settings, sum(whole.file.size for _, whole in wholes)
-        maps = plan.plan_maps(wholes, budget.workers, chosen)
-        return Schedule(
-            self.job_id,
-            maps,
-            stage.reducers,
-            manifest=os.path.join(self.scratch.path, "map-outputs.json"),
-            in_turn=plan.is_small(maps, stage.reducers, size, chosen),
-            stays_in_turn=bool(chosen[settings.UBER]),
-            may_recut=chosen[settings.MIN_SPLIT] is None and chosen[settings.MAX_SPLIT] is None,
-        )
-
-    def _executor(self, place: str, stage: Stage, budget: Budget) -> Executor:
-        if place == "threads":
-            return ThreadExecutor(stage, self.classes, budget.workers)
-        if place == "inline":
-            return InlineExecutor(stage, self.classes)
-        # These take a while to import, which native jobs are spared.
-        from fastmr.executors.processes import ProcessExecutor
-        from fastmr.executors.shipping import ship
-
-        stage_file = os.path.join(self.scratch.path, "stage.pickle")
-        ship(stage, self.classes, stage_file)
-        return ProcessExecutor(stage_file, budget.workers)
+        with (
+            open(0 if piped else file.path, "rb", closefd=not piped) as source,
+            open(path, "wb") as copy,
+        ):
+            shutil.copyfileobj(source, copy, MB)
+            return file._replace(path=path, size=copy.tell())
 
 
 @contextmanager
@@ -239,11 +195,11 @@ def _as_job_failed() -> Iterator[None]:
     try:
         yield
     except FastmrError as error:
-        place = place_of(error)
-        raise JobFailed(f"{place}: {error}" if place else str(error)) from None
+        where = place_of(error)
+        raise JobFailed(f"{where}: {error}" if where else str(error), kind=type(error)) from None
     except BrokenPipeError:
         raise
     except OSError as error:
         from fastmr.tasks.failures import describe_os_error
 
-        raise JobFailed(describe_os_error(error)) from error
+        raise JobFailed(describe_os_error(error), kind=OSError) from error

@@ -7,8 +7,9 @@ class JobFailed(Exception):
     If a task raised, `details` is its whole traceback, fastmr's own frames included.
     """
 
-    def __init__(self, message: str, details: str = "") -> None:
+    def __init__(self, message: str, details: str = "", kind: type = Exception) -> None:
         super().__init__(message)
+        self._kind = kind  # Of the cause, which streaming turns into Hadoop's exit status.
         self.details = details
 
 

@@ -2,45 +2,43 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
+from fastmr import checks
+from fastmr.cache import Paths, listed
+from fastmr.collected import Collected
 from fastmr.core.errors import BadInput, shown
-from fastmr.core.keys import KeyCodec
-from fastmr.driver import Resources, Result, Run, Shuffle
+from fastmr.core.ordering import KeyFunction, Order
+from fastmr.driver import Resources, Result, Run
 from fastmr.errors import Notice
 from fastmr.formats.base import InputFormat, OutputFormat
-from fastmr.formats.memory import SpoolInput, SpoolOutput, read_spool
+from fastmr.formats.memory import SpoolInput, spool_records
 from fastmr.formats.text import TextInput, TextOutput
-from fastmr.operators.base import NativeMapper, NativeReducer
-from fastmr.scheduling.committer import DirectoryCommitter, ScratchCommitter
+from fastmr.operators.base import BuiltInReducer, NativeMapper
+from fastmr.scheduling.committer import Committer
 from fastmr.scheduling.journal import Event, Listener
-from fastmr.scratch import Scratch, StrPath
-from fastmr.settings import MARK_SUCCESS, MAX_REDUCERS
+from fastmr.scratch import StrPath
+from fastmr.settings import MAX_REDUCERS, REDUCERS
 from fastmr.tasks.classes import Mapper, Reducer
-from fastmr.tasks.stage import Feed
+from fastmr.tasks.stage import Feed, Recipe, Step
 
 MapperLike = Callable[[Any], Any] | Mapper | type[Mapper] | NativeMapper
-ReducerLike = Callable[[Any, Iterator[Any]], Any] | Reducer | type[Reducer] | NativeReducer
+ReducerLike = Callable[[Any, Iterator[Any]], Any] | Reducer | type[Reducer] | BuiltInReducer
 
 
 class Input:
     """Paths, directories or globs, with a format or a mapper in place of the job's."""
 
     def __init__(
-        self,
-        paths: StrPath | Iterable[StrPath],
-        format: InputFormat | None = None,
-        *,
-        mapper: MapperLike | None = None,
+        self, paths: Paths, format: InputFormat | None = None, *, mapper: MapperLike | None = None
     ) -> None:
-        several = [paths] if isinstance(paths, str | bytes | os.PathLike) else paths
-        self.paths = tuple(os.fsdecode(path) for path in several)
+        self.paths = tuple(listed(paths))
         self.format = format
         self.mapper = mapper
-        _check_instance("format", format, InputFormat)
-        _check_code("mapper", mapper, Mapper, NativeMapper)
+        checks.check_instance("format", format, InputFormat)
+        checks.check_code("mapper", mapper, Mapper, NativeMapper)
 
     def __repr__(self) -> str:
         return f"Input({list(self.paths)!r})"
@@ -49,12 +47,19 @@ class Input:
 Inputs = StrPath | Input | Iterable[StrPath | Input]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Job:
     """A description of a job. A missing mapper or reducer is the identity.
 
     `reducers` is the number of part files: 0 makes a map-only job, and by default it follows
-    from the input's size. `partitioner(key, reducers)` returns a key's partition.
+    from the input's size. `partitioner(key, reducers)` returns a key's partition, and with
+    `total_order` the parts in name order are sorted as a whole.
+
+    With `group_fields=n` the reducer gets key[:n] and an iterator of (key[n:], value). With
+    `group_key` it gets group_key(key) and an iterator of (key, value). Keys are sorted by
+    `sort_key(key)` if that is given, and `descending` is True or lists positions of fields.
+
+    `outputs` names further outputs for context.write(). With `lazy_output`, no empty part is made.
     """
 
     mapper: MapperLike | None = None
@@ -62,25 +67,48 @@ class Job:
     reducer: ReducerLike | None = None
     reducers: int | None = None
     partitioner: Callable[[Any, int], int] | None = None
+    total_order: bool = False
+    group_fields: int | None = None
+    descending: bool | Sequence[int] = ()
+    sort_key: KeyFunction | None = None
+    group_key: KeyFunction | None = None
     input_format: InputFormat | None = None
     output_format: OutputFormat | None = None
+    outputs: Mapping[str, OutputFormat] = field(default_factory=dict)
+    lazy_output: bool = False
     name: str | None = None
+    _earlier: tuple["Job", ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
-        _check_code("mapper", self.mapper, Mapper, NativeMapper)
-        _check_code("combiner", self.combiner, Reducer, NativeReducer)
-        _check_code("reducer", self.reducer, Reducer, NativeReducer)
-        _check_instance("input_format", self.input_format, InputFormat)
-        _check_instance("output_format", self.output_format, OutputFormat)
-        if isinstance(self.combiner, NativeReducer) and not self.combiner.can_combine:
-            raise ValueError(
-                f"{self.combiner!r} would be wrong as a combiner, since it may run any number of "
-                "times. Make it the reducer, and it combines on the map side by itself"
-            )
-        if self.partitioner is not None and not callable(self.partitioner):
-            raise TypeError(f"the partitioner must be a function, not {shown(self.partitioner)}")
+        checks.check_code("mapper", self.mapper, Mapper, NativeMapper)
+        checks.check_code("combiner", self.combiner, Reducer, BuiltInReducer)
+        checks.check_code("reducer", self.reducer, Reducer, BuiltInReducer)
+        checks.check_combiner(self.combiner, self.reducer)
+        checks.check_function("the partitioner", self.partitioner)
+        checks.check_instance("input_format", self.input_format, InputFormat)
+        checks.check_instance("output_format", self.output_format, OutputFormat)
+        checks.check_outputs(self.outputs)
+        object.__setattr__(self, "outputs", dict(self.outputs))
+        object.__setattr__(self, "descending", _order(self).descending)
+        if self.total_order and self.partitioner:
+            raise ValueError("total_order chooses the partitions, so it takes no partitioner")
         if self.reducers is not None and self.reducers not in range(MAX_REDUCERS + 1):
             raise ValueError(f"reducers must be from 0 to {MAX_REDUCERS}, not {self.reducers!r}")
+
+    def then(self, following: "Job") -> "Job":
+        """A pipeline in which `following` gets this job's pairs, as they are."""
+        if not isinstance(following, Job):
+            raise TypeError(f"then() takes a Job, not {shown(following)}")
+        *earlier, last = steps = [*steps_of(self), *steps_of(following)]
+        if any(step.output_format for step in earlier) or any(s.input_format for s in steps[1:]):
+            raise ValueError(
+                "a pipeline's first job alone has an input_format, and only its last an "
+                "output_format"
+            )
+        names = [name for step in steps for name in step.outputs]
+        if len(set(names)) < len(names):
+            raise ValueError(f"the jobs of a pipeline need different names for outputs: {names}")
+        return replace(last, _earlier=tuple(earlier))
 
     def run(
         self,
@@ -90,6 +118,9 @@ class Job:
         memory: int | str | None = None,
         workers: int | None = None,
         settings: Mapping[str, object] | None = None,
+        files: Paths = (),
+        archives: Paths = (),
+        modules: Paths = (),
         scratch: StrPath | None = None,
         overwrite: bool = False,
         executor: str | None = None,
@@ -97,9 +128,10 @@ class Job:
         """Run the job into the directory `output`, or raise JobFailed and leave none.
 
         `memory` is one budget for all its processes. `settings` takes Hadoop's property names and
-        your own. `executor="inline"` runs your code in this process, as a debugger needs.
+        your own. `files` and `archives`, each PATH or PATH#ALIAS, appear in context.files, and
+        `modules` can be imported. `executor="inline"` runs your code in this process.
         """
-        resources = Resources(memory, workers, scratch, executor)
+        resources = Resources(memory, workers, scratch, executor, files, archives, modules)
         return run_job(self, inputs, output, resources, settings, overwrite, _warn_of_notices)
 
     def collect(
@@ -109,56 +141,25 @@ class Job:
         memory: int | str | None = None,
         workers: int | None = None,
         settings: Mapping[str, object] | None = None,
+        files: Paths = (),
+        archives: Paths = (),
+        modules: Paths = (),
         scratch: StrPath | None = None,
         executor: str | None = None,
-    ) -> "Collected":
-        """Run the job on an Input or an iterable of records, and iterate over its output pairs."""
+    ) -> Collected:
+        """Run the job on Inputs or an iterable of records, and iterate over its output pairs."""
         if isinstance(source, str | bytes | os.PathLike):
             raise TypeError(
                 f"collect() takes records or an Input, not the bare {shown(source)}. "
                 "Use fastmr.Input(path) for a file, or a list for a single record"
             )
-        resources = Resources(memory, workers, scratch, executor)
-        with Run(self.name, settings, resources, [_warn_of_notices]) as run:
-            if isinstance(source, Input) or _is_list_of_inputs(source):
-                _add_inputs(self, run, source)
-            else:
-                spool = SpoolInput(
-                    source, os.path.join(run.scratch.path, "records"), run.new_keys()
-                )
-                run.add_files([spool.file], Feed(spool, self.mapper))
-            committer = ScratchCommitter()
-            result = run.execute(_shuffle(self, SpoolOutput()), committer)
-            run.keeps_scratch = True
-            return Collected(committer.parts, run.new_keys(), run.scratch, result)
+        resources = Resources(memory, workers, scratch, executor, files, archives, modules)
+        several = isinstance(source, list | tuple) and any(isinstance(i, Input) for i in source[:1])
+        return collect_job(self, source if several else [source], resources, settings)
 
 
-class Collected(Iterator[tuple[Any, Any]]):
-    """A finished job's pairs, part by part, and its `result`. They wait in scratch files, which
-    go when it is exhausted, closed or dropped."""
-
-    def __init__(self, parts: list[str], keys: KeyCodec, scratch: Scratch, result: Result) -> None:
-        self.result = result
-        self._scratch = scratch
-        self._pairs = (pair for part in parts for pair in read_spool(part, keys))
-
-    def __next__(self) -> tuple[Any, Any]:
-        try:
-            pair: tuple[Any, Any] = next(self._pairs)
-        except BaseException:
-            self.close()
-            raise
-        return pair
-
-    def close(self) -> None:
-        self._pairs.close()
-        self._scratch.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+def steps_of(job: Job) -> list[Job]:
+    return [*job._earlier, replace(job, _earlier=()) if job._earlier else job]
 
 
 def run_job(
@@ -170,55 +171,79 @@ def run_job(
     overwrite: bool,
     listener: Listener,
 ) -> Result:
-    with Run(job.name, settings, resources, [listener]) as run:
+    with Run(_name(job), settings, resources, [listener]) as run:
         _add_inputs(job, run, inputs)
-        committer = DirectoryCommitter(
-            os.fsdecode(output), overwrite=overwrite, mark_success=run.settings[MARK_SUCCESS]
-        )
-        return run.execute(_shuffle(job, job.output_format or TextOutput()), committer)
+        recipes = _recipes(job, run, job.output_format or TextOutput())
+        return run.execute(recipes, run.directory(output, overwrite))
 
 
-def _add_inputs(job: Job, run: Run, inputs: Inputs) -> None:
+def collect_job(
+    job: Job, sources: Any, resources: Resources, settings: Mapping[str, object] | None
+) -> Collected:
+    """Each of the `sources` is an Input or an iterable of records."""
+    with Run(_name(job), settings, resources, [_warn_of_notices]) as run:
+        for number, source in enumerate(sources):
+            if isinstance(source, Input | str | os.PathLike):
+                _add_inputs(job, run, source)
+            else:
+                path = os.path.join(run.scratch.path, f"records-{number}")
+                spool = spool_records(source, path, run.new_keys())
+                run.add_files([spool], Feed(SpoolInput(), steps_of(job)[0].mapper))
+        return Collected(run, run.execute(_recipes(job, run, None), Committer()))
+
+
+def default_format(mapper: object) -> InputFormat:
+    return mapper.default_format() if isinstance(mapper, NativeMapper) else TextInput()
+
+
+def _recipes(pipeline: Job, run: Run, output_format: OutputFormat | None) -> list[Recipe]:
+    """One for each shuffle. A map-only job joins the reducer before it, or else the next mapper."""
+    jobs, asked = steps_of(pipeline), run.settings[REDUCERS]
+    recipes: list[Recipe] = []
+    mappers: tuple[Step, ...] = ()
+    for number, job in enumerate(jobs):
+        step = Step(number, job.mapper, job.outputs)
+        keeps_own = asked is None or (job.reducers == 0 and len(jobs) > 1)
+        reducers = job.reducers if keeps_own else asked
+        if reducers != 0:
+            recipe = Recipe((*mappers, step), job.combiner, job.reducer, output_format=None)
+            recipes.append(
+                recipe._replace(
+                    reducers=reducers and int(reducers),
+                    partitioner=job.partitioner,
+                    order=_order(job),
+                    total_order=job.total_order,
+                )
+            )
+            mappers = ()
+        elif recipes:
+            recipes[-1] = recipes[-1]._replace(after=(*recipes[-1].after, step))
+        else:
+            mappers += (step,)
+    last = recipes.pop() if recipes else Recipe(mappers, reducers=0)
+    return [*recipes, last._replace(output_format=output_format, lazy_output=pipeline.lazy_output)]
+
+
+def _order(job: Job) -> Order:
+    return checks.checked_order(job.group_fields, job.descending, job.sort_key, job.group_key)
+
+
+def _name(pipeline: Job) -> str | None:
+    return ", ".join(job.name for job in steps_of(pipeline) if job.name) or None
+
+
+def _add_inputs(pipeline: Job, run: Run, inputs: Inputs) -> None:
     several = [inputs] if isinstance(inputs, str | bytes | os.PathLike | Input) else list(inputs)
     if not several:
         raise BadInput("the job has no input")
+    job = steps_of(pipeline)[0]
     for given in several:
         source = given if isinstance(given, Input) else Input(given)
         mapper = job.mapper if source.mapper is None else source.mapper
-        default = mapper.default_format() if isinstance(mapper, NativeMapper) else TextInput()
-        run.add_paths(source.paths, Feed(source.format or job.input_format or default, mapper))
-
-
-def _is_list_of_inputs(source: object) -> bool:
-    listed = source if isinstance(source, list | tuple) else ()
-    return bool(listed) and all(isinstance(item, Input) for item in listed)
-
-
-def _shuffle(job: Job, output_format: OutputFormat) -> Shuffle:
-    reducers = None if job.reducers is None else int(job.reducers)
-    return Shuffle(output_format, job.combiner, job.reducer, reducers, job.partitioner)
+        input_format = source.format or job.input_format or default_format(mapper)
+        run.add_paths(source.paths, Feed(input_format, mapper))
 
 
 def _warn_of_notices(event: Event) -> None:
     if event["event"] == "notice":
         warnings.warn(event["text"], Notice, stacklevel=1)
-
-
-def _check_instance(role: str, given: object, kind: type) -> None:
-    if given is not None and not isinstance(given, kind):
-        hint = f". Write {given.__name__}()" if isinstance(given, type) else ""
-        raise TypeError(f"{role} must be an {kind.__name__}, not {shown(given)}{hint}")
-
-
-def _check_code(role: str, code: object, user_class: type, native_class: type) -> None:
-    if isinstance(code, type):
-        if issubclass(code, native_class):
-            raise TypeError(f"the {role} is the class {code.__name__}. Write {code.__name__}()")
-        fits = issubclass(code, user_class)
-    else:
-        fits = code is None or callable(code) or isinstance(code, user_class | native_class)
-    if not fits:
-        raise TypeError(
-            f"the {role} must be a function, a fastmr.{user_class.__name__} or a built-in {role}, "
-            f"not {shown(code)}"
-        )

@@ -1,10 +1,10 @@
 """The one table of settings, under Hadoop's names and their old aliases."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from fastmr.core.errors import BadInput
+from fastmr.core.errors import BadSetting
 
 
 class Kind(NamedTuple):
@@ -22,7 +22,7 @@ class Setting(NamedTuple):
     aliases: tuple[str, ...] = ()
 
 
-def _whole(lowest: int, highest: int | None = None) -> Kind:
+def whole_number(lowest: int, highest: int | None = None) -> Kind:
     def parse(value: Any) -> int:
         number = int(str(value))
         if number < lowest or (highest is not None and number > highest):
@@ -60,7 +60,9 @@ def _text(description: str, allowed: Callable[[str], object]) -> Kind:
     return Kind(description, parse)
 
 
-_SWITCH = _choice("true or false", {"true": True, "false": False})
+TEXT = _text("text", lambda _: True)
+SOME_TEXT = _text("text that is not empty", bool)
+SWITCH = _choice("true or false", {"true": True, "false": False})
 _CODEC = _choice(
     "lz4 or snappy, or Hadoop's class for one of them",
     {
@@ -86,88 +88,97 @@ def _add(name: str, kind: Kind, default: Any, meaning: str, *aliases: str) -> Se
 
 JOB_NAME = _add(
     "mapreduce.job.name",
-    _text("text", lambda _: True),
+    TEXT,
     None,
     "The job's name in messages. It overrides `Job(name=)`.",
     "mapred.job.name",
 )
 REDUCERS = _add(
     "mapreduce.job.reduces",
-    _whole(0, MAX_REDUCERS),
+    whole_number(0, MAX_REDUCERS),
     None,
     "The number of reducers, and of part files. It overrides `Job(reducers=)`.",
     "mapred.reduce.tasks",
 )
 MAX_COUNTERS = _add(
     "mapreduce.job.counters.max",
-    _whole(1),
+    whole_number(1),
     10_000,
     "How many counters of its own a task may have.",
     "mapreduce.job.counters.limit",
 )
 UBER = _add(
     "mapreduce.job.ubertask.enable",
-    _SWITCH,
+    SWITCH,
     None,
     "Run a small job's tasks in turn, in one worker. Unset, a job that proves slow gets them all.",
 )
-UBER_MAPS = _add("mapreduce.job.ubertask.maxmaps", _whole(0), 9, "The most maps of a small job.")
+UBER_MAPS = _add(
+    "mapreduce.job.ubertask.maxmaps", whole_number(0), 9, "The most maps of a small job."
+)
 UBER_REDUCERS = _add(
-    "mapreduce.job.ubertask.maxreduces", _whole(0), 1, "The most reducers of a small job."
+    "mapreduce.job.ubertask.maxreduces", whole_number(0), 1, "The most reducers of a small job."
 )
 UBER_BYTES = _add(
-    "mapreduce.job.ubertask.maxbytes", _whole(0), 1 << 20, "The most input of a small job."
+    "mapreduce.job.ubertask.maxbytes", whole_number(0), 1 << 20, "The most input of a small job."
 )
 MIN_SPLIT = _add(
     "mapreduce.input.fileinputformat.split.minsize",
-    _whole(0),
+    whole_number(0),
     None,
     "The smallest split, in bytes. It wins over the largest.",
     "mapred.min.split.size",
 )
 MAX_SPLIT = _add(
     "mapreduce.input.fileinputformat.split.maxsize",
-    _whole(1),
+    whole_number(1),
     None,
     "The largest split, in bytes. Unset, the input is shared evenly among the workers.",
     "mapred.max.split.size",
 )
 RECURSIVE = _add(
     "mapreduce.input.fileinputformat.input.dir.recursive",
-    _SWITCH,
+    SWITCH,
     False,
     "Read the directories inside an input directory.",
     "mapred.input.dir.recursive",
 )
 IGNORE_SUBDIRS = _add(
     "mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs",
-    _SWITCH,
+    SWITCH,
     False,
     "Leave those directories out, where they would be an error.",
 )
 MAX_LINE = _add(
     "mapreduce.input.linerecordreader.line.maxlength",
-    _whole(1, (1 << 31) - 1),
+    whole_number(1, (1 << 31) - 1),
     512 << 20,
     "The longest line, in bytes. A longer one is an error.",
     "mapred.linerecordreader.maxlength",
 )
 RECORD_DELIMITER = _add(
     "textinputformat.record.delimiter",
-    _text("text that is not empty", bool),
+    SOME_TEXT,
     None,
     "What ends a record of `TextInput`. Unset, LF, CR LF and CR do.",
 )
+KEY_VALUE_SEPARATOR = _add(
+    "mapreduce.input.keyvaluelinerecordreader.key.value.separator",
+    SOME_TEXT,
+    "\t",
+    "Where `KeyValueTextInput` cuts a line.",
+    "key.value.separator.in.input.line",
+)
 SEPARATOR = _add(
     "mapreduce.output.textoutputformat.separator",
-    _text("text", lambda _: True),
+    TEXT,
     "\t",
     "What `TextOutput` puts between fields.",
     "mapred.textoutputformat.separator",
 )
 BASENAME = _add("mapreduce.output.basename", _FILE_NAME, "part", "How part files' names begin.")
 MARK_SUCCESS = _add(
-    "mapreduce.fileoutputcommitter.marksuccessfuljobs", _SWITCH, True, "Write `_SUCCESS`."
+    "mapreduce.fileoutputcommitter.marksuccessfuljobs", SWITCH, True, "Write `_SUCCESS`."
 )
 SORT_MB = _add(
     "mapreduce.task.io.sort.mb",
@@ -185,14 +196,14 @@ SPILL_PERCENT = _add(
 )
 SORT_FACTOR = _add(
     "mapreduce.task.io.sort.factor",
-    _whole(2),
+    whole_number(2),
     None,
     "The most runs in one merge. Unset, as many as the budget allows.",
     "io.sort.factor",
 )
 MIN_SPILLS = _add(
     "mapreduce.map.combine.minspills",
-    _whole(0),
+    whole_number(0),
     3,
     "A map with a combiner and this many spills merges and combines them again. Unless this is "
     "set, an aggregator that is only the reducer does so if combining has paid.",
@@ -200,7 +211,7 @@ MIN_SPILLS = _add(
 )
 COMPRESS = _add(
     "mapreduce.map.output.compress",
-    _SWITCH,
+    SWITCH,
     None,
     "Compress spills. With this and the codec unset, blocks that gain little stay raw.",
     "mapred.compress.map.output",
@@ -214,7 +225,7 @@ CODEC = _add(
 )
 BLOCK_BYTES = _add(
     "fastmr.spill.block.bytes",
-    _whole(1, 64 << 20),
+    whole_number(1, 64 << 20),
     None,
     "The size of a spill's blocks before compression. Unset, it is 64 KiB.",
 )
@@ -225,24 +236,32 @@ TABLE_MB = _add(
     "The largest hash table of an aggregator, in MiB. Unset, what the budget allows, up to 512.",
 )
 
-_BY_ANY_NAME = {name: row for row in TABLE.values() for name in (row.name, *row.aliases)}
+
+def _by_any_name(rows: Iterable[Setting]) -> dict[str, Setting]:
+    return {name: row for row in rows for name in (row.name, *row.aliases)}
+
+
+_BY_ANY_NAME = _by_any_name(TABLE.values())
 _RESERVED = ("mapreduce.", "mapred.", "io.", "textinputformat.", "fastmr.")
 
 
 class Settings(Mapping[str, Any]):
     """A job's settings by name. Those in the table are parsed and answer to their aliases and to
-    their row; the user's own are kept as they were given."""
+    their row, as do `more` rows; the user's own are kept as they were given."""
 
-    def __init__(self, given: Mapping[str, object] | None = None) -> None:
+    def __init__(
+        self, given: Mapping[str, object] | None = None, more: Iterable[Setting] = ()
+    ) -> None:
         self._values: dict[str, Any] = {}
+        self._rows = _BY_ANY_NAME | _by_any_name(more)
         self.notices: list[str] = []
         for name, value in (given or {}).items():
             if not isinstance(name, str):
-                raise BadInput(f"a setting's name is a str, not {name!r}")
-            if row := _BY_ANY_NAME.get(name):
+                raise BadSetting(f"a setting's name is a str, not {name!r}")
+            if row := self._rows.get(name):
                 self._values[row.name] = _parsed(row, name, value)
             else:
-                self.notices += _about_unknown(name)
+                self.notices += _about_unknown(name, self._rows)
                 self._values[name] = value
 
     @property
@@ -250,22 +269,25 @@ class Settings(Mapping[str, Any]):
         """Those that were set, without the defaults."""
         return self._values
 
+    def aliases_of(self, name: str) -> tuple[str, ...]:
+        return self._rows[name].aliases if name in self._rows else ()
+
     def with_values(self, values: Mapping[str, object]) -> "Settings":
         """A copy with more values, which are not checked."""
         copy = Settings()
-        copy._values = {**self._values, **values}
+        copy._values, copy._rows = {**self._values, **values}, self._rows
         return copy
 
     def __getitem__(self, name: str | Setting) -> Any:
         if isinstance(name, Setting):
             return self._values.get(name.name, name.default)
-        row = _BY_ANY_NAME.get(name)
+        row = self._rows.get(name)
         if row and self[row] is not None:
             return self[row]
         return self._values[name]
 
     def __iter__(self) -> Iterator[str]:
-        defaults = (name for name, row in TABLE.items() if row.default is not None)
+        defaults = (row.name for row in self._rows.values() if row.default is not None)
         return iter({**dict.fromkeys(defaults), **self._values})
 
     def __len__(self) -> int:
@@ -279,24 +301,24 @@ def _parsed(row: Setting, name: str, value: object) -> Any:
     try:
         return row.kind.parse(value)
     except ValueError:
-        raise BadInput(
+        raise BadSetting(
             f"the setting {name} is {value!r}, but has to be {row.kind.description}"
         ) from None
 
 
-def _about_unknown(name: str) -> list[str]:
+def _about_unknown(name: str, known: Iterable[str]) -> list[str]:
     """Refuse what is surely a slip. Hadoop has hundreds of other names, which only get a notice."""
     if "." not in name:
         return []
     from difflib import SequenceMatcher, get_close_matches
 
     suggestion = ""
-    for close in get_close_matches(name.strip().lower(), _BY_ANY_NAME, n=1, cutoff=0.8):
+    for close in get_close_matches(name.strip().lower(), known, n=1, cutoff=0.8):
         suggestion = f" Did you mean {close}?"
         changes = SequenceMatcher(None, name.strip().lower(), close).get_opcodes()
         slips = sum(max(b - a, d - c) for change, a, b, c, d in changes if change != "equal")
         if slips <= (2 if len(close) > 18 or name.startswith(_RESERVED) else 1):
-            raise BadInput(f"there is no setting {name}.{suggestion}")
+            raise BadSetting(f"there is no setting {name}.{suggestion}")
     if name.startswith(_RESERVED):
         return [f"the setting {name} has no effect in fastmr.{suggestion}"]
     return []

@@ -45,17 +45,20 @@ def shell(home, script):
     return run(home, "sh", "-ec", f"{function}\n{script}")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/guide.md", "docs/library.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/guide.md", "docs/model.md", "docs/library.md"])
 def test_python_examples(home, page):
     (home / "page.py").write_text("\n".join(blocks(page, "python")))
     run(home, sys.executable, "page.py")
-    if page != "docs/library.md":
+    if page in ("README.md", "docs/guide.md"):
         assert (home / "counts/part-r-00000").read_text() == COUNTS
 
 
 def test_command_examples(home):
     (home / "sales.csv").write_text("city,price\nOslo,5\nOslo,2\n")
     shell(home, "".join(blocks("docs/commands.md", "sh")))
+    shell(home, "".join(blocks("docs/streaming.md", "sh")))
+    assert (home / "by-price/part-00000").read_text() == "Oslo,5\t\nOslo,2\t\ncity,price\t\n"
+    assert (home / "rhymes/part-r-00000").read_text() == "1\tcat\n1\tmat\n1\tsat\n"
     assert (home / "words/part-r-00000").read_text() == COUNTS
     assert (home / "by-city/part-r-00000").read_text() == "Oslo\t2\t3.5\n"
 

@@ -12,7 +12,7 @@ from functools import partial
 
 from fastmr.cli import options
 from fastmr.formats.csv import CsvInput
-from fastmr.operators.aggregators import Aggregator, Columns, Count, Max, Mean, Min, Sum
+from fastmr.operators.aggregators import Columns, Count, Folding, Max, Mean, Min, Sum
 from fastmr.operators.columns import NameOrNumber
 from fastmr.operators.mappers import Fields
 
@@ -23,7 +23,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_paths(parser)
     group = parser.add_argument_group("what to compute (each may be repeated)")
     group.add_argument(
-        "--key", action="extend", type=_listed, required=True, metavar="COLUMNS", help="group by"
+        "--key",
+        action="extend",
+        type=options.comma_list,
+        required=True,
+        metavar="COLUMNS",
+        help="group by",
     )
     for name, kind in _OF_A_COLUMN.items():
         group.add_argument(
@@ -58,12 +63,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_job_options(parser)
 
 
-def _listed(text: str) -> list[str]:
-    return text.split(",")
-
-
-def _results(kind: type[Aggregator], text: str) -> list[tuple[Aggregator, str]]:
-    return [(kind(), column) for column in _listed(text)]
+def _results(kind: type[Folding], text: str) -> list[tuple[Folding, str]]:
+    return [(kind(), column) for column in options.comma_list(text)]
 
 
 def _column(text: str, header: bool) -> int | str:

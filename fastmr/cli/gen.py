@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace) -> None:
         committer.setup_job(name, scratch="", inputs=[])
         with open(committer.staged, "ab") as file:
             file.writelines(generate(count, record_bytes, arguments.seed, digest))
-        committer.commit_job([])
+        committer.commit_job()
     except BaseException:
         committer.abort_job()
         raise

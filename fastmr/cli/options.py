@@ -6,15 +6,14 @@ import sys
 from typing import Any
 
 from fastmr import settings
-from fastmr.driver import Resources, Result, Run, Shuffle
+from fastmr.driver import Resources, Result, Run
 from fastmr.formats.base import InputFormat
 from fastmr.formats.encodings import checked_encoding
 from fastmr.formats.text import TextOutput
 from fastmr.operators.base import NativeMapper, NativeReducer
-from fastmr.scheduling.committer import DirectoryCommitter
 from fastmr.scheduling.journal import Event
 from fastmr.sizes import format_size
-from fastmr.tasks.stage import Feed
+from fastmr.tasks.stage import Feed, Recipe
 
 
 def add_paths(parser: argparse.ArgumentParser) -> None:
@@ -53,10 +52,26 @@ def add_job_options(parser: argparse.ArgumentParser) -> None:
         dest="settings",
         action="append",
         default=[],
-        type=_setting,
+        type=setting_pair,
         metavar="NAME=VALUE",
         help=f"a setting under its Hadoop name, such as {settings.SORT_MB.name}=50, or your own",
     )
+    group.add_argument(
+        "-conf",
+        "--conf",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="settings in Hadoop's XML; -D wins over them",
+    )
+    for names, meaning in [
+        (["-files", "--files"], "files for the cache, each PATH or PATH#ALIAS"),
+        (["-archives", "--archives"], "zip or tar files to unpack into the cache"),
+        (["--modules", "-libjars"], "Python modules, packages and zips that tasks may import"),
+    ]:
+        group.add_argument(
+            *names, action="extend", type=comma_list, default=[], metavar="LIST", help=meaning
+        )
     group.add_argument(
         "--quiet",
         action=argparse.BooleanOptionalAction,
@@ -64,7 +79,11 @@ def add_job_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _setting(text: str) -> tuple[str, str]:
+def comma_list(text: str) -> list[str]:
+    return text.split(",")
+
+
+def setting_pair(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not (name and equals):
         raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
@@ -78,11 +97,23 @@ def settings_of(arguments: argparse.Namespace) -> dict[str, object]:
     for name, value in [*arguments.settings, *reducers]:
         given.pop(name, None)
         given[name] = value
-    return given
+    if not arguments.conf:
+        return given
+    from fastmr.hadoop_xml import read_configuration  # Slow to import.
+
+    configured = read_configuration(arguments.conf, given)
+    return {**{name: configured[name] for name in configured if name not in given}, **given}
 
 
 def resources_of(arguments: argparse.Namespace) -> Resources:
-    return Resources(arguments.memory, arguments.workers, arguments.scratch)
+    return Resources(
+        arguments.memory,
+        arguments.workers,
+        arguments.scratch,
+        files=arguments.files,
+        archives=arguments.archives,
+        modules=arguments.modules,
+    )
 
 
 def decoding_of(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -110,11 +141,15 @@ class Reporter:
     def __call__(self, event: Event) -> None:
         if event["event"] == "notice":
             print(f"fastmr: {event['text']}", file=sys.stderr)
-        elif event["event"] == "job_started" and not self._quiet:
+        elif event["event"] == "stage_started" and not self._quiet:
             print(_choices(event), file=sys.stderr)
 
     def finish(self, result: Result) -> None:
         if not self._quiet:
+            for number, step in enumerate(result.steps if len(result.steps) > 1 else ()):
+                taken = step["MAP_INPUT_RECORDS"]
+                given = step.get("REDUCE_OUTPUT_RECORDS", step["MAP_OUTPUT_RECORDS"])
+                print(f"Step {number + 1}: {taken} records in, {given} out", file=sys.stderr)
             print(f"Finished in {result.seconds:.2f} s\n{result.counters}", file=sys.stderr)
 
 
@@ -123,7 +158,7 @@ def _choices(event: Event) -> str:
     name = f" {event['name']!r}" if event["name"] else ""
     uber = ", uber mode" if event["uber"] else ""
     return (
-        f"Running {event['job_id']}{name}: maps {event['maps']}, reducers {event['reducers']}, "
+        f"Running {event['stage_id']}{name}: maps {event['maps']}, reducers {event['reducers']}, "
         f"workers {event['workers']} ({event['executor']}{uber})\n"
         f"  memory {format_size(event['memory'])}, sort buffer {format_size(options['ring_bytes'])}"
         f", spill codec {options['codec']}, scratch {os.path.dirname(event['scratch'])}"
@@ -139,10 +174,10 @@ def run_native(
     reporter = Reporter(arguments.quiet)
     with Run(None, settings_of(arguments), resources_of(arguments), [reporter]) as run:
         run.add_paths(arguments.inputs, Feed(input_format, mapper))
-        committer = DirectoryCommitter(
-            arguments.output,
-            overwrite=arguments.overwrite,
-            mark_success=run.settings[settings.MARK_SUCCESS],
+        recipe = Recipe(
+            reducer=reducer,
+            reducers=run.settings[settings.REDUCERS],
+            output_format=text_output(arguments),
         )
-        result = run.execute(Shuffle(text_output(arguments), reducer=reducer), committer)
+        result = run.execute([recipe], run.directory(arguments.output, arguments.overwrite))
     reporter.finish(result)

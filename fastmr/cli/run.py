@@ -6,16 +6,15 @@ The file is not run as __main__, and can import the modules beside it.
 """
 
 import argparse
-import dataclasses
 import os
 import sys
 import types
 
+from fastmr.cache import is_module
 from fastmr.cli import options
+from fastmr.cli.tool import run_with_options
 from fastmr.errors import JobFailed
-from fastmr.formats.text import DecodedInput, TextInput
-from fastmr.job import Job, run_job
-from fastmr.operators.base import NativeMapper
+from fastmr.job import Job
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,18 +25,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    job = _with_text_options(_load(arguments.file), arguments)
-    reporter = options.Reporter(arguments.quiet)
-    result = run_job(
-        job,
-        arguments.inputs,
-        arguments.output,
-        options.resources_of(arguments),
-        options.settings_of(arguments),
-        arguments.overwrite,
-        reporter,
-    )
-    reporter.finish(result)
+    # The file may import, at its top, what is given to its tasks.
+    for path in map(os.path.abspath, arguments.modules):
+        sys.path.append(os.path.dirname(path) if is_module(path) else path)
+    run_with_options(_load(arguments.file), arguments)
 
 
 def _load(path: str) -> Job:
@@ -61,17 +52,3 @@ def _load(path: str) -> Job:
     if not isinstance(job, Job):
         raise JobFailed(f"{path} has to set job = fastmr.Job(...) at its top level")
     return job
-
-
-def _with_text_options(job: Job, arguments: argparse.Namespace) -> Job:
-    if not (decoding := options.decoding_of(arguments)):
-        return job
-    default = job.mapper.default_format() if isinstance(job.mapper, NativeMapper) else TextInput()
-    input_format = job.input_format or default
-    if not isinstance(input_format, DecodedInput):
-        raise JobFailed("--encoding, --errors and --bytes do not apply to the job's input format")
-    return dataclasses.replace(
-        job,
-        input_format=input_format.with_decoding(**decoding),
-        output_format=job.output_format or options.text_output(arguments),
-    )

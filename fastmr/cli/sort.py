@@ -11,14 +11,14 @@ from contextlib import ExitStack
 
 from fastmr import machine, settings
 from fastmr.cli import options
-from fastmr.driver import Run, Shuffle
+from fastmr.driver import Run
 from fastmr.formats.listing import STANDARD_INPUT
 from fastmr.operators.line_sort import ExactLines, FirstOfEachKey, LineKeys, SortedLines
 from fastmr.operators.sort_keys import parse_keys
 from fastmr.scheduling.budget import LEAST_MEMORY
 from fastmr.scheduling.file_committer import FileCommitter, StreamCommitter
 from fastmr.sizes import KB, MB, parse_size
-from fastmr.tasks.stage import Feed
+from fastmr.tasks.stage import Feed, Recipe
 
 _SMALLEST_BUFFER = 64 * KB
 
@@ -99,12 +99,13 @@ def run(arguments: argparse.Namespace) -> None:
         else:
             committer = FileCommitter(output, job.job_id, overwrite=arguments.overwrite)
             shared_file = None if arguments.unique else committer.staged
-        shuffle = Shuffle(
-            SortedLines(order.layout, shared_file),
+        recipe = Recipe(
+            output_format=SortedLines(order.layout, shared_file),
+            reducers=job.settings[settings.REDUCERS],
             reducer=FirstOfEachKey() if arguments.unique else None,
-            by_range=True,
+            total_order=True,
         )
-        result = job.execute(shuffle, committer)
+        result = job.execute([recipe], committer)
     reporter.finish(result)
 
 

@@ -41,7 +41,7 @@ cdef bint fits_int64(array) except -1:
 def put_arrays(Sink sink not None, keys, values):
     import numpy
 
-    plain_order = not sink.keys.reverse
+    plain_order = sink.keys.is_plain
 
     keys, values = [
         side if isinstance(side, (list, tuple)) else numpy.asanyarray(side)

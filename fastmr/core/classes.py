@@ -14,7 +14,7 @@ from importlib import import_module
 from types import MemberDescriptorType
 from typing import Any, NamedTuple
 
-from fastmr.core.errors import UnusableRecord, shown, type_name
+from fastmr.core.errors import BadInput, DamagedData, UnusableRecord, shown, type_name
 
 
 class Layout(NamedTuple):
@@ -141,3 +141,25 @@ def _import_path(kind: type) -> str | None:
         found = getattr(found, name, None)
     importable = found is kind and not kind.__module__.startswith("__")
     return f"{kind.__module__}:{kind.__qualname__}" if importable else None
+
+
+class PortableTable(ClassTable):
+    """For files that outlive the job: every instance is pickled whole, and read only if allowed."""
+
+    def __init__(self, *, allow_pickle: bool) -> None:
+        super().__init__()
+        self._allow_pickle = allow_pickle
+
+    def layout_of(self, kind: type) -> None:
+        return None
+
+    def layout_named(self, reference: int | str) -> Layout:
+        raise DamagedData("a stored record is malformed")
+
+    def loads(self, data: bytes) -> object:
+        if not self._allow_pickle:
+            raise BadInput(
+                "the record holds a pickled object, and unpickling can run any code. If you trust "
+                "the file, use PairsInput(allow_pickle=True) or --allow-pickle"
+            )
+        return super().loads(data)

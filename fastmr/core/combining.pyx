@@ -74,7 +74,8 @@ cdef class Combining(Sink):
         cdef Record record
         cdef size_t size
         if self._lift(value, cells):
-            if type(key) is str and is_ascii_str(key) and str_length(key) < MAX_TABLE_KEY:
+            if (type(key) is str and is_ascii_str(key) and str_length(key) < MAX_TABLE_KEY
+                    and self.keys.is_plain):
                 return self._stage_str(key)
             self.keys.encode(key, &self._key, &self._value)
             if self._value.size == 0 and self._key.size <= MAX_TABLE_KEY:

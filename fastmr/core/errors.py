@@ -20,6 +20,18 @@ class BadInput(FastmrError, ValueError):
     """Input or a setting that does not mean what it has to."""
 
 
+class MissingInput(BadInput):
+    pass
+
+
+class ExistingOutput(BadInput):
+    pass
+
+
+class BadSetting(BadInput):
+    pass
+
+
 class DamagedData(FastmrError):
     """Bytes that fastmr wrote did not come back as written."""
 

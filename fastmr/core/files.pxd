@@ -16,6 +16,8 @@ cdef class OutputFile:
     cdef Buffer pending
     cdef Control _control
     cdef int _descriptor
+    cdef bint _suspended
+    cdef bint _is_stream
 
     cdef int flush(self) except -1 nogil
 

@@ -1,7 +1,7 @@
 """Reading and writing at an offset, without the GIL. Errors name the file."""
 cimport cython
 from libc.errno cimport EINTR, errno
-from posix.unistd cimport close, pread, pwrite
+from posix.unistd cimport close, pread, pwrite, write
 
 from fastmr.core.buffer cimport release, reserve
 
@@ -35,7 +35,8 @@ cdef Py_ssize_t read_at(
 cdef class OutputFile:
     """Writers append to `pending`, and call flush() once it holds WRITE_BYTES.
 
-    The file is created if need be and never truncated, so several writers can share one.
+    The file is created if need be and never truncated, so several writers can share one. For
+    `path`, the descriptor of a pipe or a terminal will do.
     """
 
     def __cinit__(self):
@@ -46,7 +47,9 @@ cdef class OutputFile:
         self.offset = offset
         self._control = control
         reserve(&self.pending, 0)
-        self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o666)
+        self._is_stream = isinstance(path, int)
+        flags = os.O_WRONLY | os.O_CREAT
+        self._descriptor = os.dup(path) if self._is_stream else os.open(path, flags, 0o666)
 
     def __dealloc__(self):
         release(&self.pending)
@@ -59,23 +62,38 @@ cdef class OutputFile:
             self.flush()
         self.abandon()
 
+    def suspend(self):
+        """Hold no descriptor and no buffer until there is more to write."""
+        self.finish()
+        self._suspended = True
+        reserve(&self.pending, 0)
+
     def abandon(self):
+        self._suspended = False
         descriptor, self._descriptor = self._descriptor, -1
         release(&self.pending)
         if descriptor >= 0:
             os.close(descriptor)
 
     cdef int flush(self) except -1 nogil:
-        cdef size_t done = 0
+        cdef size_t size, done = 0
         cdef Py_ssize_t count
         self._control.check()
+        if self._suspended and self.pending.size:
+            with gil:
+                self._descriptor, self._suspended = os.open(self.path, os.O_WRONLY), False
         while done < self.pending.size:
-            count = pwrite(
-                self._descriptor, self.pending.data + done, self.pending.size - done, self.offset)
+            size = self.pending.size - done
+            if self._is_stream:
+                count = write(self._descriptor, self.pending.data + done, size)
+            else:
+                count = pwrite(self._descriptor, self.pending.data + done, size, self.offset)
             if count >= 0:
                 done += count
                 self.offset += count
             elif errno != EINTR:
                 fail_with_errno(self.path)
+            else:
+                self._control.check()
         self.pending.size = 0
         return 0

@@ -23,6 +23,7 @@ cdef class Groups:
     cdef uint64_t records
     cdef KeyCodec keys
     cdef object failure
+    cdef bint with_rest_of_key
     cdef RecordStream _stream
     cdef GroupState _state
 

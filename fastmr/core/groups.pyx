@@ -52,6 +52,7 @@ cdef class Values:
     cdef Groups _groups
     cdef uint64_t _group
     cdef object _owner
+    cdef readonly uint64_t bytes_read
 
     def __iter__(self):
         return self
@@ -66,7 +67,9 @@ cdef class Values:
                 "keep list(values) if you need them later")
         try:
             if next_value(groups):
-                return groups.keys.values.decode(groups.value.data, groups.value.size)
+                self.bytes_read += groups.value.size
+                value = groups.keys.values.decode(groups.value.data, groups.value.size)
+                return (groups._stream.rest_of_key(), value) if groups.with_rest_of_key else value
         except BaseException as error:
             groups.failure = error
             groups._state = FINISHED

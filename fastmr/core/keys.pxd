@@ -31,6 +31,7 @@ cdef enum:
 cdef class KeyCodec:
     cdef readonly ValueCodec values
     cdef bint reverse
+    cdef readonly bint is_plain
     cdef bint converted
     cdef size_t _leaves
     cdef Buffer _text

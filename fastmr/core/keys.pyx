@@ -7,7 +7,6 @@ of a leaf of the key and that leaf as a value. Most keys need none.
 No encoded key begins another, so inverting its bytes reverses its order. The exception is a str
 or bytes key on its own in ascending order, which is just its tag and its bytes.
 """
-cimport cython
 from cpython cimport datetime as dt
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
@@ -164,13 +163,14 @@ cdef uint32_t hash_key(const uint8_t* key, size_t size) noexcept nogil:
     return <uint32_t>hash_padded(key, size)
 
 
-@cython.final
 cdef class KeyCodec:
-    """After encode(), `converted` says whether decoding would give another type."""
+    """After encode(), `converted` says whether decoding would give another type. Native
+    stages that encode or read keys themselves work only beside a codec that `is_plain`."""
 
     def __init__(self, ValueCodec values not None, bint reverse=False):
         self.values = values
         self.reverse = reverse
+        self.is_plain = not reverse
 
     def __dealloc__(self):
         release(&self._text)

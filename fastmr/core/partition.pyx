@@ -1,10 +1,7 @@
 """Which partition an encoded key belongs to."""
 from fastmr.core.buffer cimport Buffer, Slice, append, release, reserve
-from fastmr.core.kernels cimport Record, compare, prefix_is_cut, prefix_padded, u128
+from fastmr.core.kernels cimport compare, prefix_is_cut, prefix_padded, u128
 from fastmr.core.keys cimport hash_key
-from fastmr.core.streams cimport Sink
-
-cdef size_t LONGEST_BOUND = 1024
 
 
 cdef class Partitioner:
@@ -23,14 +20,15 @@ cdef struct Bound:
 
 
 cdef class RangePartitioner(Partitioner):
-    """Partition n holds the keys from bounds[n - 1] up to, but not including, bounds[n]."""
+    """Partition n holds the keys from bounds[n - 1] up to, but not including, bounds[n].
+    If there are more `partitions` than ranges, the last ones stay empty."""
     cdef Buffer _keys
     cdef Buffer _bounds
 
-    def __init__(self, bounds):
+    def __init__(self, bounds, uint32_t partitions=0):
         cdef Bound bound
         cdef bytes key
-        self.count = len(bounds) + 1
+        self.count = max(partitions, len(bounds) + 1)
         reserve(&self._keys, sum([len(key) for key in bounds]))
         for key in bounds:
             bound.key = Slice(self._keys.data + self._keys.size, len(key))
@@ -46,7 +44,7 @@ cdef class RangePartitioner(Partitioner):
         cdef const Bound* bounds = <const Bound*>self._bounds.data
         cdef const Bound* bound
         cdef u128 prefix = prefix_padded(key, size)
-        cdef uint32_t half, first = 0, candidates = self.count
+        cdef uint32_t half, first = 0, candidates = self._bounds.size // sizeof(Bound) + 1
         cdef bint past
         while candidates > 1:
             half = candidates // 2
@@ -57,17 +55,3 @@ cdef class RangePartitioner(Partitioner):
             first += half & -<uint32_t>past
             candidates -= half
         return first
-
-
-cdef class KeySample(Sink):
-    """Keeps the encoded keys that it is given in `found`, to choose bounds from."""
-    cdef readonly list found
-
-    def __init__(self, keys):
-        Sink.__init__(self, keys)
-        self.found = []
-
-    cdef int put_record(self, const Record* record) except -1 nogil:
-        with gil:
-            self.found.append((<const char*>record.key)[:min(record.key_size, LONGEST_BOUND)])
-        return 0

@@ -39,12 +39,20 @@ cdef class Copy(Reduction):
 
 
 cdef class First(Reduction):
-    """The first record of each key."""
+    """The first record of each key, or with `keys_only` that record's key and None."""
+    cdef bint _keys_only
+
+    def __init__(self, bint keys_only=False):
+        self._keys_only = keys_only
 
     cdef int reduce(self, RecordStream stream, Sink sink) except -1 nogil:
+        cdef Record record
         while stream.advance():
             self.records += 1
             if not stream.repeats:
                 self.groups += 1
-                sink.put_record(&stream.current)
+                record = stream.current
+                if self._keys_only:
+                    record.value_size = notes_size(record.value, record.value_size)
+                sink.put_record(&record)
         return 0

@@ -14,6 +14,17 @@ RING_BYTES_PER_RECORD = 64
 RING_FOOTPRINT = 1.5
 
 
+class FileKind(NamedTuple):
+    """How a file in the spill container begins."""
+
+    name: str
+    mark: bytes
+    version: int
+
+
+SPILL_FORMAT = FileKind("spill", b"FMRSPL", 1)
+
+
 class SortOptions(NamedTuple):
     ring_bytes: int
     merge_bytes: int

@@ -22,6 +22,7 @@ cdef struct IndexEntry:
 cdef class SpillWriter(Sink):
     cdef OutputFile _file
     cdef Codec _codec
+    cdef bytes _header
     cdef bint _only_if_it_pays
     cdef size_t _block_bytes
     cdef size_t _block_start

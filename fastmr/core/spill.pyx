@@ -23,11 +23,8 @@ import struct
 
 from fastmr.core.codec import CODEC_NAMES, codec_named
 from fastmr.core.errors import DamagedData
-from fastmr.core.runs import Segment, Spill
+from fastmr.core.runs import SPILL_FORMAT, Segment, Spill
 
-FORMAT_VERSION = 1
-
-cdef bytes MAGIC = b"FMRSPL"
 cdef object FOOTER = struct.Struct("<II")  # The number of segments, and a checksum.
 
 cdef enum:
@@ -44,10 +41,6 @@ cdef bytes footer(bytes header, size_t segments):
     return FOOTER.pack(segments, checksum(header + (<object>segments).to_bytes(4, "little")))
 
 
-cdef bytes file_header(int codec):
-    return MAGIC + bytes([FORMAT_VERSION, codec])
-
-
 cdef inline uint32_t entry_checksum(const IndexEntry* entry) noexcept nogil:
     return crc32c(<const uint8_t*>entry, sizeof(IndexEntry) - 4)
 
@@ -57,14 +50,14 @@ cdef class SpillWriter(Sink):
     """Put each segment's records and call end_segment(), then finish(). Use it in `with`, which
     removes the file unless it was finished."""
 
-    def __init__(self, path, options, KeyCodec keys, Control control):
+    def __init__(self, path, options, KeyCodec keys, Control control, kind=SPILL_FORMAT):
         Sink.__init__(self, keys)
         self._codec = codec_named(options.codec)
         self._only_if_it_pays = options.only_if_it_pays
         self._block_bytes = options.block_bytes
         self._file = OutputFile(path, control)
-        header = file_header(self._codec.number)
-        append(&self._file.pending, <const char*>header, FILE_HEADER)
+        self._header = kind.mark + bytes([kind.version, self._codec.number])
+        append(&self._file.pending, <const char*>self._header, FILE_HEADER)
         self._entry.offset = FILE_HEADER
         self._begin_block()
 
@@ -83,9 +76,17 @@ cdef class SpillWriter(Sink):
     def next_segment(self):
         self.end_segment()
 
+    def suspend(self):
+        """Hold no descriptor and little memory until there is more to write."""
+        self._end_block()
+        self._file.pending.size = self._block_start
+        self._file.suspend()
+        release(&self._compressed)
+        self._begin_block()
+
     def finish(self):
         cdef size_t segments = self._index.size // sizeof(IndexEntry)
-        cdef bytes ending = footer(file_header(self._codec.number), segments)
+        cdef bytes ending = footer(self._header, segments)
         self._file.pending.size = self._block_start
         block_bytes = self._file.offset + self._block_start - FILE_HEADER
         if segments:
@@ -160,34 +161,38 @@ cdef class SpillWriter(Sink):
         return 0
 
 
-cdef tuple read_ends(file, spill):
+cdef tuple read_ends(file, spill, kind):
     """The codec's name and the number of segments."""
     cdef bytes header = file.read(FILE_HEADER)
     cdef bytes ending = os.pread(file.fileno(), FOOTER.size, max(0, spill.size - FOOTER.size))
+    if not kind.mark.startswith(header[:len(kind.mark)]):
+        raise DamagedData(f"{spill.path} is not a {kind.name}")
     if len(header) != FILE_HEADER or len(ending) != FOOTER.size:
         raise damage(spill.path, "it is cut short")
-    if header != file_header(header[7]) or header[7] >= len(CODEC_NAMES):
-        raise damage(spill.path, f"it is not a spill of format {FORMAT_VERSION}")
+    if header[6] != kind.version or header[7] >= len(CODEC_NAMES):
+        raise DamagedData(
+            f"{spill.path} is a {kind.name} of version {header[6]} and codec {header[7]}, but this "
+            f"fastmr reads version {kind.version}. It is damaged, or from a later fastmr")
     segments = FOOTER.unpack(ending)[0]
     if ending != footer(header, segments):
-        raise damage(spill.path, "its footer has the wrong checksum")
+        raise damage(spill.path, "it is cut short, or its footer has the wrong checksum")
     return CODEC_NAMES[header[7]], segments
 
 
-def count_segments(spill):
+def count_segments(spill, kind=SPILL_FORMAT):
     with open(spill.path, "rb", buffering=0) as file:
-        return read_ends(file, spill)[1]
+        return read_ends(file, spill, kind)[1]
 
 
-def read_segment(spill, number):
+def read_segment(spill, number, kind=SPILL_FORMAT):
     """Look a segment up in a spill's index."""
     cdef IndexEntry entry
     cdef bytes found
     with open(spill.path, "rb", buffering=0) as file:
-        codec, segments = read_ends(file, spill)
-        if not 0 <= number < segments:
+        codec, segments = read_ends(file, spill, kind)
+        if not 0 <= number < segments <= spill.size // sizeof(IndexEntry):
             raise damage(spill.path, f"it has no segment {number}")
-        offset = spill.size - FOOTER.size - (segments - number) * sizeof(IndexEntry)
+        offset = max(0, spill.size - FOOTER.size - (segments - number) * sizeof(IndexEntry))
         found = os.pread(file.fileno(), sizeof(IndexEntry), offset).ljust(sizeof(IndexEntry))
     memcpy(&entry, <const char*>found, sizeof(IndexEntry))
     if entry.checksum != entry_checksum(&entry):
@@ -199,7 +204,7 @@ def read_segment(spill, number):
 
 
 cdef object damage(path, what):
-    return DamagedData(f"the spill file {path} is damaged: {what}")
+    return DamagedData(f"the file {path} is damaged: {what}")
 
 
 @cython.final
@@ -264,7 +269,7 @@ cdef class SegmentReader(RecordStream):
         self._fill(BLOCK_HEADER)
         cdef size_t stored = load32(self._stored.data + self._used + 4)
         cdef size_t plain = load32(self._stored.data + self._used + 8)
-        if not 0 < stored <= plain <= self._largest_block:
+        if not 0 < stored <= plain <= min(self._largest_block, 256 * stored):
             self._fail("a block has impossible sizes")
         self._fill(BLOCK_HEADER + stored)
         cdef const uint8_t* block = self._stored.data + self._used
@@ -274,7 +279,7 @@ cdef class SegmentReader(RecordStream):
         self._at = block + BLOCK_HEADER
         if stored != plain:
             if not self._codec.expand(
-                self._at, stored, reserve(&self._plain, self._largest_block), plain
+                self._at, stored, reserve(&self._plain, plain), plain
             ):
                 self._fail("a block does not expand to its size")
             self._at = self._plain.data

@@ -13,6 +13,7 @@ cdef class RecordStream:
     cdef bint fragile
 
     cdef int advance(self) except -1 nogil
+    cdef object rest_of_key(self)
 
 
 cdef class Sink:

@@ -28,6 +28,9 @@ cdef class RecordStream:
     cdef int advance(self) except -1 nogil:
         return 0
 
+    cdef object rest_of_key(self):
+        """In a stream whose keys are cut to their groups, what users get beside the value."""
+
 
 cdef class Sink:
     """Where pairs go. A subclass overrides put_pair, put_record or both."""
@@ -130,3 +133,46 @@ cdef class Source:
     cdef object next_record(self):
         """The next record, or END."""
         return END
+
+
+cdef class OneRecord(Source):
+    """A pair from an earlier mapper, for a native one that pulls its records."""
+    cdef object _pair
+
+    def __init__(self, pair):
+        self._pair = pair
+        self.keyed = True
+
+    cdef object next_record(self):
+        pair, self._pair = self._pair, END
+        return pair
+
+
+cdef class JoinedSources(Source):
+    """The records of several sources in turn, at most `most` of each. It closes them."""
+    cdef object _sources
+    cdef Source _current
+    cdef uint64_t _most
+
+    def __init__(self, sources, uint64_t most):
+        self._sources = iter(sources)
+        self._current = Source()
+        self._most = most
+        self.control = Control()
+
+    def place(self):
+        return self._current.place()
+
+    def close(self):
+        self._current.close()
+
+    cdef object next_record(self):
+        while self._current.records == self._most or (record := self._current.next_record()) is END:
+            self._current.close()
+            self._current = next(self._sources, None)
+            if self._current is None:
+                self._current = Source()
+                return END
+        self.position, self.keyed = self._current.position, self._current.keyed
+        self.records += 1
+        return record

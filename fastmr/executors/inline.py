@@ -1,7 +1,9 @@
 """Run attempts in the caller's own process."""
 
 import queue
+import sys
 import threading
+from collections.abc import Sequence
 
 from fastmr.core.classes import ClassTable
 from fastmr.core.control import Control
@@ -14,7 +16,9 @@ class InlineExecutor:
 
     slots = 1
 
-    def __init__(self, stage: Stage, classes: ClassTable) -> None:
+    def __init__(self, stage: Stage, classes: ClassTable, modules: Sequence[str] = ()) -> None:
+        self._modules = list(modules)
+        sys.path[:0] = modules
         self._stage = stage
         self._classes = classes
         self._started: list[Attempt] = []
@@ -32,7 +36,8 @@ class InlineExecutor:
         pass
 
     def close(self) -> None:
-        pass
+        while self._modules:
+            sys.path.remove(self._modules.pop())
 
 
 class ThreadExecutor:

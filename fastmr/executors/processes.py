@@ -9,12 +9,13 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 
 from fastmr import machine
 from fastmr.executors.channel import Channel
 from fastmr.executors.worker import EXIT, RUN, SHARE
-from fastmr.tasks.stage import MAP, Attempt, Failure, Outcome
+from fastmr.tasks.stage import REDUCE, Attempt, Failure, Outcome
 
 _BOOTSTRAP = (
     "import sys; sys.path[:] = sys.argv[3:]; pipes = sys.argv[1:3]; del sys.argv[1:]; "
@@ -26,7 +27,7 @@ _POLL_SECONDS = 0.5
 
 
 class _Worker:
-    def __init__(self, environment: dict[str, str]) -> None:
+    def __init__(self, environment: dict[str, str], path: Sequence[str]) -> None:
         self.attempt: Attempt | None = None
         their_reading, our_writing = os.pipe()
         our_reading, their_writing = os.pipe()
@@ -34,7 +35,7 @@ class _Worker:
         pipes = (their_reading, their_writing)
         try:
             self.process = subprocess.Popen(
-                [sys.executable, "-c", _BOOTSTRAP, *map(str, pipes), *map(str, sys.path)],
+                [sys.executable, "-c", _BOOTSTRAP, *map(str, pipes), *path],
                 stdin=subprocess.DEVNULL,
                 pass_fds=pipes,
                 env=environment,
@@ -68,7 +69,8 @@ class _Worker:
 
 
 class ProcessExecutor:
-    def __init__(self, stage_file: str, slots: int) -> None:
+    def __init__(self, stage_file: str, slots: int, modules: Sequence[str] = ()) -> None:
+        self._path = [*modules, *map(str, sys.path)]
         self.slots = slots
         self._stage_file = stage_file
         self._workers: list[_Worker] = []
@@ -80,7 +82,7 @@ class ProcessExecutor:
     def start(self, attempt: Attempt) -> None:
         worker = next((worker for worker in self._workers if worker.attempt is None), None)
         if worker is None:
-            worker = _Worker(self._environment)
+            worker = _Worker(self._environment, self._path)
             self._workers.append(worker)
         worker.attempt = attempt
         worker.send(RUN, self._stage_file, attempt)
@@ -135,7 +137,7 @@ class ProcessExecutor:
             how = f"was ended by signal {-status} ({signal.strsignal(-status)})"
         if status == -signal.SIGKILL:
             how += ", perhaps for lack of memory"
-        where = f"reducing partition {task.number}"
-        if task.kind == MAP and task.split:
+        where = f"reducing partition {task.number}" if task.kind == REDUCE else "sampling keys"
+        if task.split:
             where = f"mapping {task.split.file.name} from {task.split.start}"
         return Failure(worker.attempt, f"the worker that was {where} {how}")

@@ -42,10 +42,7 @@ def ship(stage: Stage, classes: ClassTable, path: str) -> None:
 
 def _culprit(stage: Stage) -> str:
     parts = [
-        *(("the mapper", feed.mapper) for feed in stage.feeds),
-        ("the combiner", stage.combiner),
-        ("the reducer", stage.reducer),
-        ("the partitioner", stage.partitioner),
+        *((f"the {role}", code) for role, code in stage.recipe.code(stage.feeds)),
         *((f"the setting {name}", value) for name, value in stage.settings.items()),
     ]
     for role, part in parts:

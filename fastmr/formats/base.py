@@ -62,12 +62,17 @@ class Writer(Protocol):
     def finish(self) -> dict[str, int]:
         """Complete the output, and return the built-in counters that writing adds to."""
 
+    def suspend(self) -> None:
+        """Hold no open file until there is more to write."""
+
     def abandon(self) -> None:
         """Let go of everything. It is called last, also after finish()."""
 
 
 class OutputFormat(ABC):
     is_native = False
+    # Whether the parts end up as one file, so that their number is fastmr's to choose.
+    joins_parts = False
 
     @abstractmethod
     def open(self, destination: Destination, bench: Workbench) -> Writer: ...

@@ -16,3 +16,8 @@ class LineSource(Source):
         longest: int,
         keep_mark: bool = False,
     ) -> None: ...
+
+class KeyValueSource(LineSource):
+    def __init__(
+        self, split: Split, control: Control, separator: str | bytes, **options: object
+    ) -> None: ...

@@ -220,3 +220,20 @@ cdef object located(error):
     """The message has the place already."""
     locate(error, "")
     return error
+
+
+cdef class KeyValueSource(LineSource):
+    """Lines as (key, value), cut at the first `separator`, which is str or bytes as they are."""
+    cdef object _separator
+
+    def __init__(self, split, control, separator, **options):
+        LineSource.__init__(self, split, control, **options)
+        self._separator = separator
+        self.keyed = True
+
+    cdef object next_record(self):
+        line = LineSource.next_record(self)
+        if line is END:
+            return END
+        key, _, value = line.partition(self._separator)
+        return key, value

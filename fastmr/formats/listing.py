@@ -6,7 +6,7 @@ import re
 import stat
 from collections.abc import Iterator
 
-from fastmr.core.errors import BadInput
+from fastmr.core.errors import BadInput, MissingInput
 from fastmr.formats.base import InputFile
 from fastmr.settings import IGNORE_SUBDIRS, RECURSIVE, Settings
 
@@ -29,7 +29,7 @@ def list_files(pattern: str, settings: Settings) -> list[InputFile]:
         try:
             return [file for part in parts for file in list_files(part, settings)]
         except BadInput as error:
-            raise BadInput(f"{error} (of the list {pattern})") from None
+            raise type(error)(f"{error} (of the list {pattern})") from None
     else:
         matches = _glob(pattern)
     files = [file for match in matches for file in _files_at(match, settings)]
@@ -49,7 +49,7 @@ def _comma_separated(pattern: str) -> list[str]:
 
 def _glob(pattern: str) -> list[str]:
     if not re.search(r"[*?\[{]", pattern):
-        raise BadInput(f"the input {pattern} does not exist")
+        raise MissingInput(f"the input {pattern} does not exist")
     matches = {
         match
         for choice in _without_braces(pattern)
@@ -57,7 +57,7 @@ def _glob(pattern: str) -> list[str]:
         if _is_visible(match, choice)
     }
     if not matches:
-        raise BadInput(f"the input {pattern} matches no file")
+        raise MissingInput(f"the input {pattern} matches no file")
     return list(matches)
 
 

@@ -2,24 +2,37 @@ from typing import Self
 
 from fastmr.core.control import Control
 from fastmr.core.keys import KeyCodec
-from fastmr.core.runs import Spill
+from fastmr.core.runs import FileKind
 from fastmr.core.streams import Sink, Source
 from fastmr.core.values import ValueCodec
 
 class SpoolWriter(Sink):
-    def __init__(self, path: str, keys: KeyCodec, control: Control) -> None: ...
+    def __init__(
+        self,
+        path: str,
+        keys: KeyCodec,
+        control: Control,
+        kind: FileKind = ...,
+        values: ValueCodec | None = None,
+    ) -> None: ...
     @property
     def sink(self) -> Self: ...
     def add(self, item: object) -> int: ...
+    def suspend(self) -> None: ...
     def finish(self) -> dict[str, int]: ...
     def abandon(self) -> None: ...
 
 class SpoolSource(Source):
     def __init__(
         self,
-        spill: Spill,
+        path: str,
         values: ValueCodec,
         control: Control,
         start: int = 0,
         length: int | None = None,
+        *,
+        kind: FileKind = ...,
+        name: str | None = None,
     ) -> None: ...
+
+def count_records(path: str, kind: FileKind = ...) -> int: ...

@@ -10,12 +10,13 @@ from fastmr.core.spill cimport SpillWriter
 from fastmr.core.streams cimport END, RecordStream, Sink, Source
 from fastmr.core.values cimport ValueCodec
 
+import os
 from bisect import bisect_right
 
-from fastmr.core.runs import SortOptions
+from fastmr.core.runs import SPILL_FORMAT, SortOptions, Spill
 from fastmr.core.spill import SegmentReader, count_segments, read_segment
 
-cdef size_t SEGMENT_BYTES = 1 << 20
+cdef size_t SEGMENT_BYTES = 256 << 10
 cdef size_t READ_BYTES = 256 << 10
 
 
@@ -23,11 +24,13 @@ cdef size_t READ_BYTES = 256 << 10
 cdef class SpoolWriter(Sink):
     """add() stores any object. As a Sink it stores (key, value) tuples."""
     cdef SpillWriter _spill
+    cdef ValueCodec _values
     cdef size_t _segment_bytes
 
-    def __init__(self, path, keys, control):
+    def __init__(self, path, keys, control, kind=SPILL_FORMAT, ValueCodec values=None):
         Sink.__init__(self, keys)
-        self._spill = SpillWriter(path, SortOptions(0, 0), keys, control)
+        self._values = values or keys.values
+        self._spill = SpillWriter(path, SortOptions(0, 0), keys, control, kind)
 
     @property
     def sink(self):
@@ -35,7 +38,7 @@ cdef class SpoolWriter(Sink):
 
     cpdef int add(self, object item) except -1:
         self._value.size = 0
-        self.keys.values.encode(item, &self._value)
+        self._values.encode(item, &self._value)
         cdef Record record = Record(self._value.data, 0, self._value.data, self._value.size)
         if record.value_size >= <size_t>1 << 31:
             raise ValueError("a record cannot take 2 GiB or more")
@@ -55,14 +58,25 @@ cdef class SpoolWriter(Sink):
         self.record_bytes = self._spill.record_bytes
         return {"BYTES_WRITTEN": self._spill.finish().size}
 
+    def suspend(self):
+        self._spill.suspend()
+
     def abandon(self):
         self._spill.__exit__()
+
+
+def count_records(path, kind=SPILL_FORMAT):
+    spill = Spill(path, os.path.getsize(path))
+    last = read_segment(spill, count_segments(spill, kind) - 1, kind)
+    return last.records_before + last.records
 
 
 @cython.final
 cdef class SpoolSource(Source):
     """The objects numbered from `start`, `length` of them or, if that is None, all the rest."""
     cdef object _spill
+    cdef object _kind
+    cdef object _name
     cdef ValueCodec _values
     cdef RecordStream _reader
     cdef Py_ssize_t _segment
@@ -70,21 +84,29 @@ cdef class SpoolSource(Source):
     cdef Py_ssize_t _end
     cdef readonly size_t bytes_read
 
-    def __init__(self, spill, ValueCodec values, Control control, start=0, length=None):
-        self._spill = spill
+    def __init__(
+        self, path, ValueCodec values, Control control, start=0, length=None, *,
+        kind=SPILL_FORMAT, name=None,
+    ):
+        self._spill = spill = Spill(path, os.path.getsize(path))
+        self._kind = kind
+        self._name = name
         self._values = values
         self.control = control
-        segments = range(count_segments(spill))
-        last = read_segment(spill, len(segments) - 1)
         self._start = start
-        self._end = last.records_before + last.records if length is None else start + length
+        self._end = count_records(path, kind) if length is None else start + length
         self._segment = bisect_right(
-            segments, start, key=lambda number: read_segment(spill, number).records_before) - 1
-        segment = read_segment(spill, self._segment)
+            range(count_segments(spill, kind)), start,
+            key=lambda number: read_segment(spill, number, kind).records_before) - 1
+        segment = read_segment(spill, self._segment, kind)
         self._reader = SegmentReader(segment, READ_BYTES, control)
         for _ in range(start - segment.records_before):
-            self._reader.advance()
+            if not self._reader.advance():
+                break
         self.position = start - 1
+
+    def place(self):
+        return f"{self._name}, record {self.position}" if self._name else Source.place(self)
 
     def fraction_left(self):
         return (self._end - self.position - 1) / <double>max(1, self._end - self._start)
@@ -99,7 +121,7 @@ cdef class SpoolSource(Source):
             return END
         while not self._reader.advance():
             self._segment += 1
-            segment = read_segment(self._spill, self._segment)
+            segment = read_segment(self._spill, self._segment, self._kind)
             self._reader = SegmentReader(segment, READ_BYTES, self.control)
         self.position += 1
         self.records += 1

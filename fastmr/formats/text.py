@@ -14,9 +14,10 @@ from fastmr.formats.base import (
     Workbench,
 )
 from fastmr.formats.encodings import checked_encoding
-from fastmr.formats.lines import LineSource
+from fastmr.formats.lines import KeyValueSource, LineSource
+from fastmr.formats.pairs import is_pairs_file
 from fastmr.formats.text_writer import TextWriter
-from fastmr.settings import MAX_LINE, RECORD_DELIMITER, SEPARATOR, Settings
+from fastmr.settings import KEY_VALUE_SEPARATOR, MAX_LINE, RECORD_DELIMITER, SEPARATOR, Settings
 
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".lz4", ".snappy", ".deflate", ".lzo")
 
@@ -43,6 +44,8 @@ class DecodedInput(InputFormat):
                 f"the input {file.name} is compressed, which fastmr does not read. "
                 "Decompress it first, or pipe it in as the input -"
             )
+        if is_pairs_file(file.path):
+            raise BadInput(f"the input {file.name} is a pairs file, not text. Use PairsInput()")
         return super().whole(file, settings)
 
     def _line_options(self, settings: Settings) -> dict[str, Any]:
@@ -69,11 +72,37 @@ class TextInput(DecodedInput):
         self.delimiter = delimiter
 
     def open(self, split: Split, bench: Workbench) -> LineSource:
-        delimiter = self.delimiter or bench.settings[RECORD_DELIMITER] or b""
+        return LineSource(split, bench.control, **self._line_options(bench.settings))
+
+    def _line_options(self, settings: Settings) -> dict[str, Any]:
+        delimiter = self.delimiter or settings[RECORD_DELIMITER] or b""
         if isinstance(delimiter, str):
-            delimiter = delimiter.encode(self.encoding or "utf-8", "surrogateescape")
-        options = self._line_options(bench.settings)
-        return LineSource(split, bench.control, delimiter=delimiter, **options)
+            delimiter = _encoded(delimiter, self.encoding, "delimiter")
+        return {**super()._line_options(settings), "delimiter": delimiter}
+
+
+class KeyValueTextInput(TextInput):
+    """Lines as (key, value), cut at the first `separator`, by default a tab. A line without one
+    is all key, and its value is empty."""
+
+    def __init__(
+        self,
+        *,
+        separator: str | None = None,
+        encoding: str | None = "utf-8",
+        errors: str = "strict",
+        delimiter: str | bytes | None = None,
+    ) -> None:
+        super().__init__(encoding=encoding, errors=errors, delimiter=delimiter)
+        if separator == "":
+            raise ValueError("the separator cannot be empty")
+        self.separator = separator
+
+    def open(self, split: Split, bench: Workbench) -> KeyValueSource:
+        separator = self.separator or bench.settings[KEY_VALUE_SEPARATOR]
+        if self.encoding is None:
+            separator = _encoded(separator, None, "separator")
+        return KeyValueSource(split, bench.control, separator, **self._line_options(bench.settings))
 
 
 class TextOutput(OutputFormat):
@@ -96,7 +125,14 @@ class TextOutput(OutputFormat):
             os.path.join(destination.directory, destination.name),
             bench.keys,
             bench.control,
-            separator=separator.encode(self.encoding, "surrogateescape"),
+            separator=_encoded(separator, self.encoding, "separator"),
             encoding=self.encoding,
             errors=self.errors,
         )
+
+
+def _encoded(text: str, encoding: str | None, role: str) -> bytes:
+    try:
+        return text.encode(encoding or "utf-8", "surrogateescape")
+    except UnicodeEncodeError:
+        raise BadInput(f"the {role} {text!r} cannot be written in {encoding}") from None

@@ -20,7 +20,7 @@ from fastmr.core.kernels cimport (
 )
 from fastmr.core.keys cimport K_BYTES, K_END, K_STR, K_TUPLE, get_whole_key
 from fastmr.core.streams cimport Sink
-from fastmr.core.values cimport V_BYTES, V_STR, V_TUPLE
+from fastmr.core.values cimport V_BYTES, V_BYTES_TO_END, V_STR, V_TUPLE
 
 from fastmr.core.errors import UnusableRecord, shown
 
@@ -57,6 +57,10 @@ cdef class TextWriter(Sink):
         self._flush()
         self._file.finish()
         return {"BYTES_WRITTEN": self._file.offset, "PARTS_WITH_LINE_ENDS": int(self._met_line_end)}
+
+    def suspend(self):
+        self._flush()
+        self._file.suspend()
 
     def abandon(self):
         self._file.abandon()
@@ -148,7 +152,8 @@ cdef class TextWriter(Sink):
         cdef size_t start = self._out.size
         self._fields = 0
         if self._utf8 and self._print_key(record.key, record.key + record.key_size) and (
-            record.value_size == 0 or self._print_value(record.value)
+            record.value_size == 0
+            or self._print_value(record.value, record.value + record.value_size)
         ):
             return self._end_line()
         self._out.size = start
@@ -177,10 +182,12 @@ cdef class TextWriter(Sink):
                 self._print_number(&cell)
         return 1
 
-    cdef int _print_value(self, const uint8_t* at) except -1 nogil:
+    cdef int _print_value(self, const uint8_t* at, const uint8_t* end) except -1 nogil:
         cdef size_t size, count = 1
         cdef uint8_t tag
         cdef Cell cell
+        if at[0] == V_BYTES_TO_END:
+            return self._print_text(at + 1, end - at - 1, False)
         if at[0] == V_TUPLE:
             at = get_varint_padded(at + 1, &count)
         for _ in range(count):

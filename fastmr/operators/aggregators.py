@@ -7,7 +7,7 @@ from fastmr.core.keys import KeyCodec
 from fastmr.operators.base import NativeReducer
 
 
-class Aggregator(NativeReducer):
+class Folding(NativeReducer):
     _kinds: tuple[str, ...]
 
     def reduction(self, keys: KeyCodec) -> Fold:
@@ -17,7 +17,7 @@ class Aggregator(NativeReducer):
         return Fold(self._kinds, keys, final=False)
 
 
-class Sum(Aggregator):
+class Sum(Folding):
     """The sum of each key's values. Integers never wrap. Besides numbers it takes whatever adds
     like one, such as Decimal, timedelta and NumPy arrays."""
 
@@ -25,34 +25,34 @@ class Sum(Aggregator):
     can_combine = True
 
 
-class Count(Aggregator):
+class Count(Folding):
     """How many values each key has, whatever they are."""
 
     _kinds = ("Count",)
 
 
-class Mean(Aggregator):
+class Mean(Folding):
     """The sum of each key's values divided by their number."""
 
     _kinds = ("Mean",)
 
 
-class Min(Aggregator):
+class Min(Folding):
     """Each key's smallest value, and of equal ones the first. NaN counts as the largest."""
 
     _kinds = ("Min",)
     can_combine = True
 
 
-class Max(Aggregator):
+class Max(Folding):
     """Each key's largest value, and of equal ones the first. NaN counts as the largest."""
 
     _kinds = ("Max",)
     can_combine = True
 
 
-class Columns(Aggregator):
+class Columns(Folding):
     """An aggregator for each field of values that are tuples."""
 
-    def __init__(self, aggregators: Iterable[Aggregator]) -> None:
+    def __init__(self, aggregators: Iterable[Folding]) -> None:
         self._kinds = tuple(kind for aggregator in aggregators for kind in aggregator._kinds)

@@ -1,14 +1,22 @@
 """What the engine asks of a built-in operator. Operators are descriptions: they hold no state."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
 
 from fastmr.core.keys import KeyCodec
+from fastmr.core.partition import Partitioner
 from fastmr.core.streams import Reduction, Sink, Source
-from fastmr.formats.base import InputFormat
+from fastmr.formats.base import InputFormat, Workbench
 from fastmr.formats.text import TextInput
+
+ReduceFunction = Callable[[Any, Any], Any]
 
 
 class NativeMapper(ABC):
+    # Whether it may run in a thread of the caller's own process.
+    is_native = True
+
     def default_format(self) -> InputFormat:
         return TextInput()
 
@@ -16,9 +24,26 @@ class NativeMapper(ABC):
     def map_all(self, source: Source, sink: Sink) -> None: ...
 
 
-class NativeReducer(ABC):
+class NativePartitioner(ABC):
+    @abstractmethod
+    def build(self, partitions: int) -> Partitioner: ...
+
+
+class BuiltInReducer:
+    """Where keys are grouped by their first fields, it gets the group and the bare values."""
+
+    is_native = False
     # Whether its results could be its own input again, as a combiner's are.
     can_combine = False
+    # Whether it gets each value as (the number of its input, the value).
+    tags_inputs = False
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
+
+
+class NativeReducer(BuiltInReducer, ABC):
+    is_native = True
 
     @abstractmethod
     def reduction(self, keys: KeyCodec) -> Reduction: ...
@@ -27,5 +52,15 @@ class NativeReducer(ABC):
         """What runs on the map side when this is the reducer and the job names no combiner."""
         return None
 
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}()"
+
+class ObjectReducer(BuiltInReducer, ABC):
+    """One that works on Python objects, through functions like a user's."""
+
+    @abstractmethod
+    def function(
+        self, inputs: int, bench: Workbench, new_path: Callable[[], str]
+    ) -> ReduceFunction:
+        """`new_path` names a scratch file."""
+
+    def own_combiner(self) -> ReduceFunction | None:
+        return None

@@ -62,7 +62,7 @@ class SortedLines(OutputFormat):
     """Each reducer writes a part of its own or, given a `shared_file`, its stretch of that file.
     The stretches are known beforehand only if no line is dropped."""
 
-    is_native = True
+    is_native = joins_parts = True
 
     def __init__(self, layout: int, shared_file: str | None) -> None:
         self._layout = layout

@@ -1,7 +1,10 @@
 """The built-in mappers."""
 
+import re
 from collections.abc import Sequence
+from typing import Any
 
+from fastmr.core.errors import UnusableRecord, shown
 from fastmr.core.streams import Sink, Source
 from fastmr.formats.csv import CsvInput
 from fastmr.operators.base import NativeMapper
@@ -47,3 +50,31 @@ class Fields(NativeMapper):
 
     def map_all(self, source: Source, sink: Sink) -> None:
         FieldSelector(self._key, self._value, self._numeric, sink).map_all(source)
+
+
+class Inverse:
+    """Swaps each pair's key and value."""
+
+    def __call__(self, pair: Any) -> list[tuple[Any, Any]]:
+        if not (isinstance(pair, tuple) and len(pair) == 2):
+            raise UnusableRecord(f"Inverse() needs (key, value) pairs, but got {shown(pair)}")
+        return [(pair[1], pair[0])]
+
+
+class Matches:
+    """Emits (match, 1) for each match of a regular expression, or of one `group` of it. Of a
+    (key, value) pair it searches the value."""
+
+    def __init__(self, pattern: str | bytes | re.Pattern[Any], group: int | str = 0) -> None:
+        try:
+            self._pattern: re.Pattern[Any] = re.compile(pattern)
+        except re.error as error:
+            raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
+        if group not in (*range(self._pattern.groups + 1), *self._pattern.groupindex):
+            raise ValueError(f"the pattern {self._pattern.pattern!r} has no group {group!r}")
+        self._group = group
+
+    def __call__(self, record: Any) -> list[tuple[Any, int]]:
+        text = record[1] if isinstance(record, tuple) else record
+        found = (match[self._group] for match in self._pattern.finditer(text))
+        return [(match, 1) for match in found if match is not None]

@@ -31,17 +31,6 @@ cdef enum:
     MANY_DIGITS = 120
 
 
-cdef struct Key:
-    int64_t start_field
-    int64_t start_char
-    int64_t end_field
-    int64_t end_char
-    bint skip_start_blanks
-    bint skip_end_blanks
-    bint numeric
-    bint reverse
-
-
 cdef inline bint is_blank(uint8_t byte) noexcept nogil:
     return byte == 32 or byte == 9
 
@@ -101,7 +90,7 @@ cdef inline Slice select(Slice line, const Key* key, int separator) noexcept nog
     return Slice(start, stop - start if stop > start else 0)
 
 
-cdef inline int put_text(Buffer* out, Slice text, uint8_t flip) except -1 nogil:
+cdef int put_text(Buffer* out, Slice text, uint8_t flip) except -1 nogil:
     cdef uint8_t* to = reserve(out, text.size + 1)
     recode_padded(to, text.data, text.size, 0, LF, 1, flip)
     to[text.size] = flip
@@ -216,6 +205,9 @@ cdef class LineWriter(Sink):
     def finish(self):
         self._file.finish()
         return {"BYTES_WRITTEN": self._file.offset - self._start}
+
+    def suspend(self):
+        self._file.suspend()
 
     def abandon(self):
         self._file.abandon()

@@ -6,63 +6,54 @@ STAGING/                       all the parts, which one rename then publishes
 """
 
 import os
+import re
 import shutil
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from fastmr.core.errors import BadInput
+from fastmr.core.errors import BadInput, ExistingOutput
 from fastmr.formats.base import InputFile
-from fastmr.tasks.running import part_label
 from fastmr.tasks.stage import Attempt, Task
 
 SUCCESS = "_SUCCESS"
 
 
-class Committer(ABC):
-    """The tasks' side of committing. Subclasses say where the output goes."""
+class Committer:
+    """The tasks' side of committing. Subclasses say where the output goes; this one has none."""
 
-    _temporary: str
+    def __init__(self) -> None:
+        self._temporary = ""
+        self._places: list[tuple[Task, int]] = []
 
-    @abstractmethod
     def setup_job(self, job_id: str, scratch: str, inputs: Sequence[InputFile]) -> None:
         """Raise BadInput now if the commit could not work."""
 
-    @abstractmethod
-    def commit_job(self, order: Sequence[int]) -> None:
-        """Publish the committed tasks' files. `order` lists their numbers."""
+    def commit_job(self) -> None:
+        """Publish the files of the tasks that were put in order."""
 
-    def abort_job(self) -> None:  # noqa: B027
+    def abort_job(self) -> None:
         """Remove whatever was staged outside scratch. It may follow a set-up that failed."""
 
-    def __init__(self) -> None:
-        self._committed: dict[int, Task] = {}
-
     def setup_task(self, attempt: Attempt) -> str:
-        directory = os.path.join(self._temporary, attempt.id)
-        os.makedirs(directory)
+        directory = self._temporary and os.path.join(self._temporary, attempt.id)
+        if directory:
+            os.makedirs(directory)
         return directory
 
     def commit_task(self, attempt: Attempt) -> None:
-        os.rename(attempt.directory, os.path.join(self._temporary, attempt.task.id))
-        self._committed[attempt.task.number] = attempt.task
+        if attempt.directory:
+            os.rename(attempt.directory, self._directory_of(attempt.task))
 
     def abort_task(self, attempt: Attempt) -> None:
-        shutil.rmtree(attempt.directory, ignore_errors=True)
+        if attempt.directory:
+            shutil.rmtree(attempt.directory, ignore_errors=True)
 
-    def _files_of(self, number: int) -> list[str]:
-        directory = os.path.join(self._temporary, self._committed[number].id)
-        return [os.path.join(directory, name) for name in sorted(os.listdir(directory))]
+    def put_in_order(self, tasks: Iterable[Task]) -> None:
+        """Maps are numbered as they start, but their files by the order of their input."""
+        self._places += ((task, place) for place, task in enumerate(tasks))
 
-
-class ScratchCommitter(Committer):
-    """Leaves the parts in scratch, and lists them in `parts`."""
-
-    def setup_job(self, job_id: str, scratch: str, inputs: Sequence[InputFile]) -> None:
-        self._temporary = os.path.join(scratch, "parts")
-
-    def commit_job(self, order: Sequence[int]) -> None:
-        self.parts = [path for number in order for path in self._files_of(number)]
+    def _directory_of(self, task: Task) -> str:
+        return os.path.join(self._temporary, task.id)
 
 
 class NewParents:
@@ -120,9 +111,11 @@ class DirectoryCommitter(Committer):
         self._staging = staging
         self._temporary = os.path.join(staging, "_temporary")
 
-    def commit_job(self, order: Sequence[int]) -> None:
-        names = [name for place, number in enumerate(order) for name in self._gather(number, place)]
+    def commit_job(self) -> None:
+        for task, place in self._places:
+            self._gather(task, place)
         shutil.rmtree(self._temporary, ignore_errors=True)
+        names = os.listdir(self._staging)
         if self._mark_success:
             open(os.path.join(self._staging, SUCCESS), "x").close()
             names.append(SUCCESS)
@@ -139,6 +132,7 @@ class DirectoryCommitter(Committer):
 
     def abort_job(self) -> None:
         for path in self._placed:
+            shutil.rmtree(path, ignore_errors=True)
             with suppress(OSError):
                 os.unlink(path)
         if self._staging:
@@ -147,7 +141,7 @@ class DirectoryCommitter(Committer):
 
     def _check_replaceable(self, inputs: Iterable[InputFile], scratch: str) -> None:
         if not self._overwrite:
-            raise BadInput(
+            raise ExistingOutput(
                 f"the output {self._name} already exists. "
                 "Name another, or replace it with --overwrite or overwrite=True"
             )
@@ -166,14 +160,21 @@ class DirectoryCommitter(Committer):
         if os.path.ismount(self._target):
             raise BadInput(f"the output {self._name} is a mount point. Empty it yourself")
 
-    def _gather(self, number: int, place: int) -> list[str]:
-        """Move a task's files into staging. Maps are numbered as they start, but parts in order."""
-        kind, names = self._committed[number].kind, []
-        for path in self._files_of(number):
-            parts = os.path.basename(path).rsplit(part_label(kind, number), 1)
-            names.append(part_label(kind, place).join(parts))
-            os.rename(path, os.path.join(self._staging, names[-1]))
-        return names
+    def _gather(self, task: Task, place: int) -> None:
+        """Move a task's files into staging, with its place where their names end in its number."""
+        top = self._directory_of(task)
+        for directory, inner, names in os.walk(top):
+            target = os.path.normpath(os.path.join(self._staging, os.path.relpath(directory, top)))
+            os.makedirs(target, exist_ok=True)
+            links = [name for name in inner if os.path.islink(os.path.join(directory, name))]
+            for name in (*names, *links):
+                renamed = re.sub(rf"-{task.number:05d}(?=\.|$)", f"-{place:05d}", name)
+                if os.path.lexists(os.path.join(target, renamed)):
+                    raise BadInput(
+                        f"two tasks wrote the file {renamed}. Give each a name of its own, "
+                        'with context.settings["mapreduce.task.id"] say'
+                    )
+                os.rename(os.path.join(directory, name), os.path.join(target, renamed))
 
     def _publish(self) -> None:
         try:

@@ -10,7 +10,7 @@ from typing import BinaryIO
 from fastmr.core.errors import BadInput
 from fastmr.formats.base import InputFile
 from fastmr.scheduling.committer import Committer, NewParents, staging_path
-from fastmr.tasks.stage import Attempt
+from fastmr.tasks.stage import REDUCE, Attempt
 
 _COPY_BYTES = 1 << 20
 
@@ -22,6 +22,7 @@ class StreamCommitter(Committer):
         super().__init__()
         self._stream = stream
         self._next = 0
+        self._waiting: dict[int, str] = {}
 
     def setup_job(self, job_id: str, scratch: str, inputs: Sequence[InputFile]) -> None:
         self._temporary = os.path.join(scratch, "parts")
@@ -29,14 +30,18 @@ class StreamCommitter(Committer):
     def commit_task(self, attempt: Attempt) -> None:
         assert self._stream is not None
         super().commit_task(attempt)
-        while self._next in self._committed:
-            for path in self._files_of(self._next):
+        if attempt.task.kind == REDUCE:
+            self._waiting[attempt.task.number] = self._directory_of(attempt.task)
+        while self._next in self._waiting:
+            directory = self._waiting.pop(self._next)
+            for name in os.listdir(directory):
+                path = os.path.join(directory, name)
                 with open(path, "rb", buffering=0) as part:
                     shutil.copyfileobj(part, self._stream, _COPY_BYTES)
                 os.unlink(path)
             self._next += 1
 
-    def commit_job(self, order: Sequence[int]) -> None:
+    def commit_job(self) -> None:
         assert self._stream is not None
         self._stream.flush()
 
@@ -71,7 +76,7 @@ class FileCommitter(StreamCommitter):
         except OSError as error:
             raise BadInput(f"the output {self._name} cannot be made: {error.strerror}") from None
 
-    def commit_job(self, order: Sequence[int]) -> None:
+    def commit_job(self) -> None:
         assert self._stream is not None
         with self._stream as file:
             file.flush()

@@ -17,6 +17,8 @@ _LARGEST_SPLIT = 512 * MB
 _SLOP = 1.1  # Hadoop's: the last split of a file may be this much larger than the others.
 _INPUT_FOR_TWO_REDUCERS = 16 * MB
 _MOST_DEFAULT_REDUCERS = 1024
+_RANGES_PER_WORKER = 4
+_BYTES_PER_RANGE = 2 * MB
 
 
 class MapWork(NamedTuple):
@@ -73,3 +75,8 @@ def _split_bytes(total: int, workers: int, chosen: Settings) -> int:
     even = max(_SMALLEST_SPLIT, math.ceil(total / (workers * waves)))
     size: int = max(chosen[settings.MIN_SPLIT] or 0, min(chosen[settings.MAX_SPLIT] or even, even))
     return size
+
+
+def ranges_for_one_file(input_bytes: int, workers: int) -> int:
+    """How many ranges to sort side by side when the parts are joined anyway."""
+    return min(_RANGES_PER_WORKER * workers, 1 + input_bytes // _BYTES_PER_RANGE)

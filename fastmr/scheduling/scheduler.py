@@ -1,18 +1,19 @@
 """Run a stage's maps and then its reducers, on whatever executor it is given."""
 
 import math
+import os
 import time
-from collections import deque
+from collections import defaultdict, deque
 from typing import NamedTuple, Protocol
 
-from fastmr.core.runs import Spill
 from fastmr.counters import Tally, add_tally, count
 from fastmr.errors import JobFailed
+from fastmr.formats.base import InputFile, Split
 from fastmr.scheduling.committer import Committer
 from fastmr.scheduling.journal import Journal
 from fastmr.scheduling.plan import MapWork, cut
 from fastmr.tasks.manifest import write_manifest
-from fastmr.tasks.stage import MAP, REDUCE, Attempt, Failure, Outcome, Rest, Success, Task
+from fastmr.tasks.stage import MAP, REDUCE, SAMPLE, Attempt, Failure, Outcome, Rest, Success, Task
 
 # A small job that has taken this long in one worker is not small.
 _UBER_SECONDS = 0.5
@@ -39,13 +40,23 @@ class Executor(Protocol):
 class Schedule(NamedTuple):
     """`in_turn` is uber mode, which a slow job leaves unless it `stays_in_turn`."""
 
-    job_id: str
+    stage_id: str
+    files: list[tuple[int, Split]]
     maps: list[MapWork]
+    total_order: bool
     reducers: int
     manifest: str
     in_turn: bool
     stays_in_turn: bool
     may_recut: bool
+
+
+class Done(NamedTuple):
+    """`spools` are the parts that stayed in scratch, in order."""
+
+    counters: Tally
+    step_counters: dict[int, Tally]
+    spools: list[InputFile]
 
 
 class Scheduler:
@@ -61,35 +72,47 @@ class Scheduler:
         self._running: dict[str, Attempt] = {}
         self._asked: set[str] = set()
         self._map_work: list[MapWork] = []
-        self._spills: dict[int, tuple[Spill, ...]] = {}
+        self._step_counters: dict[int, Tally] = defaultdict(dict)
+        self._won: dict[tuple[str, int], Success] = {}
+        self._bounds: list[bytes] | None = None
         self._in_turn_until = 0.0
         if schedule.in_turn:
             seconds = math.inf if schedule.stays_in_turn else _UBER_SECONDS
             self._in_turn_until = time.monotonic() + seconds
 
-    def run(self) -> tuple[Tally, list[int]]:
-        """Returns the counters, and the numbers of the tasks that wrote output, in its order."""
-        for work in self._schedule.maps:
+    def run(self) -> Done:
+        schedule = self._schedule
+        if schedule.total_order and schedule.reducers > 1:
+            self._waiting.append(Task(schedule.stage_id, SAMPLE, 0, tuple(schedule.files)))
+            self._run_waiting()
+            self._bounds = self._won[SAMPLE, 0].bounds
+
+        for work in schedule.maps:
             self._add_map(work)
         # The longest first, so that none of them is left to run alone at the end.
         self._waiting = deque(sorted(self._waiting, key=_longest_first))
         self._run_waiting()
         in_order = sorted(range(len(self._map_work)), key=lambda n: self._map_work[n][:2])
-        count(self._counters, TOTAL_LAUNCHED_MAPS=len(in_order), MAP_INPUT_RECORDS=0)
-        if not self._schedule.reducers:
-            return self._counters, in_order
+        last = maps = [self._won[MAP, number] for number in in_order]
+        count(self._counters, TOTAL_LAUNCHED_MAPS=len(maps), MAP_INPUT_RECORDS=0)
+        self._committer.put_in_order(success.attempt.task for success in maps)
 
-        write_manifest(self._schedule.manifest, (self._spills[number] for number in in_order))
-        partitions = range(self._schedule.reducers)
-        self._waiting += (Task(self._schedule.job_id, REDUCE, number) for number in partitions)
-        self._run_waiting()
-        count(self._counters, TOTAL_LAUNCHED_REDUCES=len(partitions))
-        return self._counters, list(partitions)
+        if schedule.reducers:
+            write_manifest(schedule.manifest, (success.spills for success in maps))
+            self._waiting += (Task(schedule.stage_id, REDUCE, n) for n in range(schedule.reducers))
+            self._run_waiting()
+            last = [self._won[REDUCE, number] for number in range(schedule.reducers)]
+            count(self._counters, TOTAL_LAUNCHED_REDUCES=len(last))
+            self._committer.put_in_order(success.attempt.task for success in last)
+            for success in maps:
+                for spill in success.spills:
+                    os.unlink(spill.path)
+        return Done(self._counters, self._step_counters, [s.spool for s in last if s.spool])
 
     def _add_map(self, work: MapWork) -> None:
         number = len(self._map_work)
         self._map_work.append(work)
-        self._waiting.append(Task(self._schedule.job_id, MAP, number, work.feed, work.split))
+        self._waiting.append(Task(self._schedule.stage_id, MAP, number, ((work.feed, work.split),)))
 
     def _run_waiting(self) -> None:
         while self._waiting or self._running:
@@ -106,13 +129,9 @@ class Scheduler:
                 else:
                     self._accept(outcome)
 
-    def _writes_output(self, task: Task) -> bool:
-        return task.kind == REDUCE or not self._schedule.reducers
-
     def _start(self, task: Task) -> None:
-        attempt = Attempt(task, map_outputs=self._schedule.manifest)
-        if self._writes_output(task):
-            attempt = attempt._replace(directory=self._committer.setup_task(attempt))
+        attempt = Attempt(task, bounds=self._bounds, map_outputs=self._schedule.manifest)
+        attempt = attempt._replace(directory=self._committer.setup_task(attempt))
         split = task.split and (task.split.file.name, task.split.start, task.split.length)
         self._journal.record("attempt_started", attempt=attempt.id, split=split)
         self._running[attempt.id] = attempt
@@ -127,11 +146,14 @@ class Scheduler:
 
     def _accept(self, success: Success) -> None:
         attempt, task = success.attempt, success.attempt.task
-        if self._writes_output(task):
-            self._committer.commit_task(attempt)
+        if task.kind == SAMPLE:
+            self._committer.abort_task(attempt)
         else:
-            self._spills[task.number] = success.spills
+            self._committer.commit_task(attempt)
+        self._won[task.kind, task.number] = success._replace(counters={}, step_counters={})
         add_tally(self._counters, success.counters)
+        for step, tally in success.step_counters.items():
+            add_tally(self._step_counters[step], tally)
         self._journal.record(
             "attempt_succeeded",
             attempt=attempt.id,
@@ -150,8 +172,7 @@ class Scheduler:
             self._add_map(work._replace(start=split.start, split=split))
 
     def _fail(self, failure: Failure) -> None:
-        if self._writes_output(failure.attempt.task):
-            self._committer.abort_task(failure.attempt)
+        self._committer.abort_task(failure.attempt)
         self._journal.record("attempt_failed", attempt=failure.attempt.id, error=failure.message)
         raise JobFailed(failure.message, failure.details) from failure.error
 

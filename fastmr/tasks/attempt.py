@@ -2,25 +2,35 @@
 
 from fastmr.core.classes import ClassTable
 from fastmr.core.control import Control
-from fastmr.counters import add_tally
 from fastmr.tasks.map_task import run_map
 from fastmr.tasks.reduce_task import run_reduce
 from fastmr.tasks.running import RunningAttempt
-from fastmr.tasks.stage import MAP, Attempt, Failure, Outcome, Stage, Success
+from fastmr.tasks.sample_task import run_sample
+from fastmr.tasks.stage import MAP, SAMPLE, Attempt, Failure, Outcome, Stage, Success
 
 
 def run_attempt(stage: Stage, attempt: Attempt, classes: ClassTable, control: Control) -> Outcome:
     try:
         running = RunningAttempt(stage, attempt, classes, control)
-        if attempt.task.kind == MAP:
-            spills, rest = run_map(running)
-        else:
-            run_reduce(running)
-            spills, rest = [], None
+        try:
+            return _run(running)
+        finally:
+            running.outputs.abandon()
     except BaseException as error:
         return failure(attempt, error)
-    add_tally(running.counters, running.user_counters)
-    return Success(attempt, running.counters, tuple(spills), rest)
+
+
+def _run(running: RunningAttempt) -> Success:
+    attempt = running.attempt
+    if attempt.task.kind == SAMPLE:
+        return Success(attempt, {}, {}, bounds=run_sample(running))
+    if attempt.task.kind == MAP:
+        spills, rest = run_map(running)
+    else:
+        run_reduce(running)
+        spills, rest = [], None
+    spool = running.outputs.finish(running.counters)
+    return Success(attempt, *running.tallies(), tuple(spills), spool, rest)
 
 
 def failure(attempt: Attempt, error: BaseException) -> Failure:

@@ -1,13 +1,23 @@
 from fastmr.core.streams cimport Sink, Source
 
 
+cdef class Context
+
+
+cdef class Current:
+    cdef Context context
+
+
 cdef class Context:
     cdef readonly object settings
     cdef readonly object input_file
+    cdef readonly object files
     cdef Source source
     cdef Sink sink
     cdef public double loading_seconds
     cdef Context _outer
+    cdef object _outputs
+    cdef object _formats
     cdef dict _counters
     cdef Py_ssize_t _max_counters
     cdef unsigned long _writer
@@ -16,4 +26,5 @@ cdef class Context:
     cdef int _take_turn(self) except -1
 
 
+cdef Current current_of_thread()
 cdef object enter(Context context)

@@ -1,6 +1,7 @@
 """What user code sees of its task."""
 import threading
 import time
+from types import MappingProxyType
 
 from fastmr.core.arrays import put_arrays
 from fastmr.core.errors import FastmrError, UnusableRecord, shown
@@ -14,27 +15,35 @@ cdef extern from "pythread.h" nogil:
 cdef object per_thread = threading.local()
 
 # A worker runs one task at a time, so there the threads that user code starts can find it too.
-cdef bint one_task_at_a_time = False
-cdef Context latest = None
+cdef Current shared = None
+
+
+cdef class Current:
+    """Holds a thread's context. Fused mappers swap it for each record, which has to be quick."""
 
 
 def share_between_threads():
-    global one_task_at_a_time
-    one_task_at_a_time = True
+    global shared
+    shared = Current()
+
+
+cdef Current current_of_thread():
+    if shared is not None:
+        return shared
+    if not hasattr(per_thread, "current"):
+        per_thread.current = Current()
+    return per_thread.current
 
 
 cdef object enter(Context context):
     """Make `context` the current one, and return the one that was."""
-    global latest
-    previous = getattr(per_thread, "context", None)
-    per_thread.context = context
-    if one_task_at_a_time:
-        latest = context
+    cdef Current current = current_of_thread()
+    previous, current.context = current.context, context
     return previous
 
 
 def current_context():
-    return getattr(per_thread, "context", None) or latest
+    return current_of_thread().context
 
 
 def context():
@@ -48,8 +57,13 @@ def context():
 cdef class Context:
     """A task's settings and counters, the place of its record, and the way to its output."""
 
-    def __init__(self, settings, dict counters, input_file=None, Source source=None):
+    def __init__(
+        self, settings, dict counters, *, files, outputs, formats, input_file, Source source
+    ):
         self.settings = settings
+        self.files = MappingProxyType(files)
+        self._outputs = outputs
+        self._formats = formats
         self.input_file = input_file
         self.source = source
         self._counters = counters
@@ -69,9 +83,25 @@ cdef class Context:
         None in a reducer."""
         return None if self.source is None else self.source.position
 
-    def write(self, key, value):
-        """Emit a pair."""
-        self.emit(key, value)
+    @property
+    def _scratch(self):
+        return self._outputs.scratch
+
+    def write(self, key, value, *, output=None):
+        """Emit a pair, or write it to one of the job's named `outputs`."""
+        if output is None:
+            self.emit(key, value)
+            return
+        self._take_turn()
+        try:
+            (<Sink?>self._outputs.named(output, self._formats)).put_pair(key, value)
+        finally:
+            self._writer = 0
+
+    def side_path(self, name):
+        """Where to write a file that is to appear in the output under `name`, if this attempt
+        succeeds. No other task may use that name."""
+        return self._outputs.side_path(name)
 
     def write_batch(self, keys, values):
         """Emit the pairs of two NumPy arrays: zip(keys.tolist(), values.tolist()), but fast."""

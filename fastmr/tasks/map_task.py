@@ -1,4 +1,4 @@
-"""A map attempt: split -> mapper -> [combine table] -> ring -> spills, or straight to a part."""
+"""A map attempt: split -> mappers -> [combine table] -> ring -> spills, or straight to a part."""
 
 import os
 from contextlib import closing
@@ -7,14 +7,16 @@ from fastmr.core.collector import Collector
 from fastmr.core.combining import Combining
 from fastmr.core.errors import locate
 from fastmr.core.fold import Fold
+from fastmr.core.order import OrderedPartitioner, Recoding
 from fastmr.core.partition import Partitioner, RangePartitioner
 from fastmr.core.runs import Spill
 from fastmr.core.spill import SpillWriter, read_segment
-from fastmr.core.streams import Reduction, Sink
+from fastmr.core.streams import Reduction, Sink, Source
 from fastmr.counters import count
-from fastmr.operators.base import NativeMapper, NativeReducer
+from fastmr.operators.base import NativeMapper, NativePartitioner, NativeReducer, ObjectReducer
 from fastmr.settings import MIN_SPILLS
-from fastmr.tasks.calls import PythonReduction, map_all
+from fastmr.tasks.mapping import Tagging, map_all
+from fastmr.tasks.reducing import PythonReduction
 from fastmr.tasks.running import RunningAttempt
 from fastmr.tasks.stage import Rest
 
@@ -24,65 +26,80 @@ _WORTH_COMBINING = 0.8
 def run_map(running: RunningAttempt) -> tuple[list[Spill], Rest | None]:
     if running.stage.reducers:
         return _map_to_spills(running)
-    with running.output() as sink:
-        rest = _map(running, sink)
+    sink = running.outputs.part()
+    rest = _map_split(running, sink)
     count(running.counters, MAP_OUTPUT_RECORDS=sink.records, SPILLED_RECORDS=0)
     count(running.counters, FAILED_SHUFFLE=0, MERGED_MAP_OUTPUTS=0)
     return [], rest
 
 
-def _map(running: RunningAttempt, sink: Sink) -> Rest | None:
-    task = running.attempt.task
-    assert task.split is not None
-    input_format, mapper = running.stage.feeds[task.feed]
-    rest = None
-    with closing(input_format.open(task.split, running.bench)) as source:
-        try:
-            with running.context(source) as context:
-                if isinstance(mapper, NativeMapper):
-                    mapper.map_all(source, sink)
-                else:
-                    rest = map_all(mapper, context, sink)
-        except BaseException as error:
-            locate(error, f"in the mapper, at {source.place()}")
-            raise
-        count(running.counters, MAP_INPUT_RECORDS=source.records, BYTES_READ=source.bytes_read)
+def map_source(
+    running: RunningAttempt, feed: int, source: Source, file: str, last: Sink
+) -> Rest | None:
+    """Put a source's records through the mappers of the stage's steps, and into `last`."""
+    first, *fused = running.stage.recipe.steps
+    mapper, rest = running.stage.feeds[feed].mapper, None
+    if not last.keys.is_plain:  # Native mappers encode keys in the plain order.
+        last = Recoding(running.bench.keys, last)
+    try:
+        with (
+            running.chain(fused, last, source, file) as sink,
+            running.context(first, source, file) as context,
+        ):
+            if isinstance(mapper, NativeMapper):
+                mapper.map_all(source, sink)
+            else:
+                rest = map_all(mapper, context, sink)
+    except BaseException as error:
+        locate(error, f"in the mapper, at {source.place()}")
+        raise
+    running.flows.append((first, source, sink))
     return Rest(*rest) if rest else None
 
 
+def _map_split(running: RunningAttempt, sink: Sink) -> Rest | None:
+    ((feed, split),) = running.attempt.task.splits
+    if running.stage.reducers and getattr(running.stage.recipe.reducer, "tags_inputs", False):
+        sink = Tagging(running.bench.keys, feed, sink)
+    with closing(running.stage.feeds[feed].format.open(split, running.bench)) as source:
+        rest = map_source(running, feed, source, split.file.name, sink)
+        count(running.counters, MAP_INPUT_RECORDS=source.records, BYTES_READ=source.bytes_read)
+    return rest
+
+
 def _map_to_spills(running: RunningAttempt) -> tuple[list[Spill], Rest | None]:
-    stage, combiner = running.stage, _combiner(running)
+    stage, recipe, combiner = running.stage, running.stage.recipe, _combiner(running)
+    choose = recipe.partitioner if callable(recipe.partitioner) else None
     collector = Collector(
         stage.options,
-        running.bench.keys,
+        running.shuffle_keys(),
         running.new_path,
         running.bench.control,
-        partitioner=(
-            Partitioner(stage.reducers) if stage.bounds is None else RangePartitioner(stage.bounds)
-        ),
-        choose=stage.partitioner,
+        partitioner=_partitioner(running),
+        choose=choose,
         combiner=combiner,
     )
     # A user's partitioner has to see each key as it was emitted, which the table does not keep.
     table = None
-    if isinstance(combiner, Fold) and stage.partitioner is None:
+    if isinstance(combiner, Fold) and choose is None:
         table = Combining(collector, combiner, stage.options.table_bytes)
-    with closing(collector):
-        sink = table or collector
-        rest = _map(running, sink)
-        if table:
-            table.drain()
-        spills = collector.finish()
+    with running.context(recipe.steps[-1]):  # For a native combiner that runs a command.
+        with closing(collector):
+            sink = table or collector
+            rest = _map_split(running, sink)
+            if table:
+                table.drain()
+            spills = collector.finish()
 
-    spilled, combined = sum(spill.records for spill in spills), collector.combined_records
-    count(running.counters, SPILLS=len(spills))
-    # Combining that nobody asked for gets another pass only if it has paid so far.
-    pays = stage.combiner is not None or MIN_SPILLS.name in stage.settings.given
-    pays = pays or spilled < _WORTH_COMBINING * sink.records
-    if combiner and pays and len(spills) >= max(2, stage.settings[MIN_SPILLS]):
-        spills = [_merge_and_combine(running, spills, combiner)]
-        spilled += spills[0].records + running.passes.rewritten
-        combined += spills[0].records
+        spilled, combined = sum(spill.records for spill in spills), collector.combined_records
+        count(running.counters, SPILLS=len(spills))
+        # Combining that nobody asked for gets another pass only if it has paid so far.
+        asked = recipe.combiner is not None or MIN_SPILLS.name in stage.settings.given
+        pays = asked or spilled < _WORTH_COMBINING * sink.records
+        if combiner and pays and len(spills) >= max(2, stage.settings[MIN_SPILLS]):
+            spills = [_merge_and_combine(running, spills, combiner)]
+            spilled += spills[0].records + running.passes.rewritten
+            combined += spills[0].records
     if combiner:
         combiner.close(collector)
     count(
@@ -99,22 +116,37 @@ def _map_to_spills(running: RunningAttempt) -> tuple[list[Spill], Rest | None]:
     return spills, rest
 
 
+def _partitioner(running: RunningAttempt) -> Partitioner:
+    recipe, reducers = running.stage.recipe, running.stage.reducers
+    if running.attempt.bounds is not None:
+        return RangePartitioner(running.attempt.bounds, reducers)
+    if isinstance(recipe.partitioner, NativePartitioner):
+        return recipe.partitioner.build(reducers)
+    if recipe.order.is_plain:
+        return Partitioner(reducers)
+    return OrderedPartitioner(reducers, recipe.order)
+
+
 def _combiner(running: RunningAttempt) -> Reduction | None:
-    stage, keys = running.stage, running.new_keys()
-    chosen = stage.reducer if stage.combiner is None else stage.combiner
+    recipe, keys = running.stage.recipe, running.shuffle_keys()
+    code, chosen = recipe.combiner, recipe.reducer if recipe.combiner is None else recipe.combiner
     if isinstance(chosen, NativeReducer):
         return chosen.own_combiner(keys)
-    if stage.combiner is None:
+    if isinstance(chosen, ObjectReducer):
+        code = chosen.own_combiner()
+    if code is None:
         return None
-    return PythonReduction(stage.combiner, running.context(), keys, combining=True)
+    return PythonReduction(code, running.context(recipe.steps[-1]), keys, combining=True)
 
 
 def _merge_and_combine(running: RunningAttempt, spills: list[Spill], combiner: Reduction) -> Spill:
     stage, bench = running.stage, running.bench
     with SpillWriter(running.new_path(), stage.options, bench.keys, bench.control) as writer:
         for partition in range(stage.reducers):
-            with running.passes.merged(read_segment(spill, partition) for spill in spills) as run:
-                combiner.run(run, writer)
+            segments = [read_segment(spill, partition) for spill in spills]
+            if any(segment.records for segment in segments):
+                with running.passes.merged(segments) as run:
+                    combiner.run(run, writer)
             writer.next_segment()
         merged = writer.finish()
     for spill in spills:

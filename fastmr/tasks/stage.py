@@ -1,67 +1,106 @@
 """What a task is told, and what it reports. All of it can be pickled."""
 
-from collections.abc import Callable
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from fastmr.core.ordering import Order
 from fastmr.core.runs import SortOptions, Spill
 from fastmr.counters import Tally
-from fastmr.formats.base import InputFormat, OutputFormat, Split
-from fastmr.operators.base import NativeMapper, NativeReducer
+from fastmr.formats.base import InputFile, InputFormat, OutputFormat, Split
+from fastmr.formats.text import TextOutput
 from fastmr.settings import Settings
 
-MAP, REDUCE = "m", "r"
+MAP, REDUCE, SAMPLE = "m", "r", "s"
 
 
 class Feed(NamedTuple):
-    """One input's way into the stage."""
+    """One input's way into a stage: its format, and the mapper of the stage's first step."""
 
     format: InputFormat
     mapper: Any
 
 
+class Step(NamedTuple):
+    """A job of a pipeline, as far as its mapper and its contexts go."""
+
+    number: int = 0
+    mapper: Any = None
+    outputs: Mapping[str, OutputFormat] = {}
+
+
+class Recipe(NamedTuple):
+    """What one stage does: the mappers of `steps`, a shuffle that belongs to the last of them
+    unless `reducers` is 0, and then the mappers of the steps `after`."""
+
+    steps: tuple[Step, ...] = (Step(),)
+    combiner: Any = None
+    reducer: Any = None
+    reducers: int | None = None
+    partitioner: Any = None
+    order: Order = Order()
+    total_order: bool = False
+    after: tuple[Step, ...] = ()
+    # With None, the parts stay in scratch as spools.
+    output_format: OutputFormat | None = TextOutput()
+    lazy_output: bool = False
+    # Parts are named part-00000, as Hadoop's old API has it.
+    short_names: bool = False
+
+    def code(self, feeds: tuple[Feed, ...]) -> Iterator[tuple[str, Any]]:
+        """Everything that a task would call, with the role that it has."""
+        yield from (("mapper", feed.mapper) for feed in feeds)
+        yield from (("mapper", step.mapper) for step in (*self.steps[1:], *self.after))
+        for role in ("combiner", "reducer", "partitioner"):
+            if getattr(self, role) is not None:
+                yield role, getattr(self, role)
+        yield from (("key function", function) for function in self.order.functions)
+
+    def is_native(self, feeds: tuple[Feed, ...]) -> bool:
+        """Whether tasks would run none of the user's code, and hardly ever need the GIL."""
+        formats = (self.output_format, *(feed.format for feed in feeds))
+        parts = (*formats, *(code for _, code in self.code(feeds)))
+        fused = len(self.steps) + len(self.after) > 1
+        native = all(getattr(part, "is_native", False) is True for part in parts)
+        return native and self.order.is_plain and not fused
+
+
 class Stage(NamedTuple):
-    """A map, a shuffle and a reduce, with every choice made. With `bounds`, partitions are ranges
-    of encoded keys."""
+    """A recipe with every choice made. `files` is the cache, by alias."""
 
     feeds: tuple[Feed, ...]
-    combiner: Any
-    reducer: Any
+    recipe: Recipe
     reducers: int
-    partitioner: Callable[[Any, int], int] | None
-    bounds: list[bytes] | None
-    output_format: OutputFormat
     settings: Settings
     options: SortOptions
     scratch: str
-
-
-def is_native(feeds: tuple[Feed, ...], output_format: OutputFormat, *reducing: Any) -> bool:
-    """Whether tasks would run none of the user's code, and hardly ever need the GIL."""
-    return (
-        output_format.is_native
-        and all(feed.format.is_native and isinstance(feed.mapper, NativeMapper) for feed in feeds)
-        and all(part is None or isinstance(part, NativeReducer) for part in reducing)
-    )
+    files: Mapping[str, str]
 
 
 class Task(NamedTuple):
-    job_id: str
+    """A map has one split, and a sample the whole of each file, with the number of its feed."""
+
+    stage_id: str
     kind: str
     number: int
-    feed: int = 0
-    split: Split | None = None
+    splits: tuple[tuple[int, Split], ...] = ()
 
     @property
     def id(self) -> str:
-        return f"task{self.job_id.removeprefix('job')}_{self.kind}_{self.number:06d}"
+        return f"task{self.stage_id.removeprefix('job')}_{self.kind}_{self.number:06d}"
+
+    @property
+    def split(self) -> Split | None:
+        return self.splits[0][1] if self.kind == MAP else None
 
 
 class Attempt(NamedTuple):
-    """`directory` is its own for output, if any. `map_outputs` is a reducer's manifest."""
+    """What it leaves in its `directory` is published if it wins. A map of a total order gets the
+    `bounds` of the partitions, and a reducer the manifest of the `map_outputs`."""
 
     task: Task
     number: int = 0
     directory: str = ""
+    bounds: list[bytes] | None = None
     map_outputs: str = ""
 
     @property
@@ -78,10 +117,15 @@ class Rest(NamedTuple):
 
 
 class Success(NamedTuple):
+    """`counters` are the stage's, as Hadoop counts a chain. `spool` is a part kept in scratch."""
+
     attempt: Attempt
     counters: Tally
+    step_counters: dict[int, Tally]
     spills: tuple[Spill, ...] = ()
+    spool: InputFile | None = None
     rest: Rest | None = None
+    bounds: list[bytes] | None = None
 
 
 class Failure(NamedTuple):

@@ -9,9 +9,9 @@ from pathlib import Path
 from fastmr.core.collector import Collector
 from fastmr.core.control import Control
 from fastmr.core.keys import KeyCodec
-from fastmr.core.partition import KeySample
 from fastmr.core.passes import MergePasses
 from fastmr.core.runs import SortOptions, SpillNames
+from fastmr.core.sample import KeySample
 from fastmr.core.spill import SpillWriter, read_segment
 from fastmr.core.values import ValueCodec
 from fastmr.library.items import Pairs
@@ -80,7 +80,7 @@ def encoded(key, reverse=False):
     """The first 1,024 bytes of a key's encoding."""
     sample = KeySample(KeyCodec(ValueCodec(), reverse))
     sample.put(key, None)
-    return sample.found[0]
+    return sample.found[0][0]
 
 
 def run_python(code, *arguments, **environment):

@@ -10,7 +10,7 @@ import fastmr
 from fastmr.core.control import Control
 from fastmr.core.errors import BadInput
 from fastmr.core.keys import KeyCodec
-from fastmr.core.partition import KeySample
+from fastmr.core.sample import KeySample
 from fastmr.core.values import ValueCodec
 from fastmr.formats.base import InputFile, Split
 from fastmr.formats.lines import LineSource

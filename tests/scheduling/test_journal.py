@@ -15,9 +15,9 @@ def test_events_so_far(here, scratch):
     pairs = job.collect(fastmr.Input(write("in.txt", "a\n")), executor="inline")
     events = [event for event, _ in pairs]
     assert [event["event"] for event in events] == [
-        *("journal", "job_started"),
+        *("journal", "job_started", "stage_started"),
         *("attempt_started", "attempt_succeeded", "attempt_started"),
     ]
     assert events[0]["version"] == 1
     assert (events[1]["name"], events[1]["job_id"]) == ("mine", pairs.result.job_id)
-    assert events[2]["split"] == ["in.txt", 0, 2]
+    assert events[3]["split"] == ["in.txt", 0, 2]

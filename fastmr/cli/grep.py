@@ -1,0 +1,42 @@
+"""Count the matches of a regular expression, as Hadoop's Grep example does.
+
+Each line of output is a count, a tab and the match, with the most frequent first.
+
+  fastmr grep 'error [0-9]+' logs/ -o errors/
+"""
+
+import argparse
+import os
+import re
+
+from fastmr.cli import options
+from fastmr.cli.tool import run_with_options
+from fastmr.job import Job
+from fastmr.operators.aggregators import Sum
+from fastmr.operators.mappers import Matches
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("pattern", metavar="PATTERN", help="in the syntax of Python's re")
+    options.add_paths(parser)
+    parser.add_argument("--group", default="0", help="count this group, by its number or name")
+    parser.add_argument("-i", "--ignore-case", action="store_true")
+    options.add_text_options(parser)
+    options.add_job_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    source = os.fsencode(arguments.pattern) if arguments.bytes else arguments.pattern
+    group = int(arguments.group) if arguments.group.isdecimal() else arguments.group
+    try:
+        matches = Matches(re.compile(source, re.IGNORECASE if arguments.ignore_case else 0), group)
+    except (re.error, ValueError) as error:
+        raise argparse.ArgumentTypeError(f"{arguments.pattern!r}: {error}") from None
+    counting = Job(mapper=matches, reducer=Sum())
+    # Equal counts go by their matches, so that the order does not depend on the partitions.
+    ranking = Job(mapper=_count_and_match, descending=[0], total_order=True, reducers=1)
+    run_with_options(counting.then(ranking), arguments)
+
+
+def _count_and_match(pair: tuple[object, int]) -> list[tuple[tuple[int, object], None]]:
+    return [((pair[1], pair[0]), None)]

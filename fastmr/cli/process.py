@@ -1,0 +1,62 @@
+"""Being a well-behaved command: arguments, signals, messages and the exit status."""
+
+import argparse
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from fastmr.core.errors import FastmrError
+from fastmr.errors import JobFailed
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM cleans up as Ctrl-C does."""
+
+
+def parse(parser: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Namespace:
+    # argparse reads -t= as -t with nothing, and intermixed parsing loses what follows --.
+    words = ["-t==" if word == "-t=" else word for word in words]
+    return (parser.parse_args if "--" in words else parser.parse_intermixed_args)(words)
+
+
+def exit_status(parser: argparse.ArgumentParser, command: Callable[[], int | None]) -> int:
+    """Run a command, and give whatever its user can mend as one message."""
+    try:
+        with _terminating_cleanly():
+            return command() or 0
+    except argparse.ArgumentTypeError as error:
+        parser.error(str(error))
+    except (JobFailed, FastmrError) as error:
+        message, status = str(error), 1
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python's last flush would complain.
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        message, status = f"{where}{error.strerror or error}", 1
+    except KeyboardInterrupt as error:
+        number = error.args[0] if isinstance(error, _Terminated) else int(signal.SIGINT)
+        message, status = "interrupted", 128 + number
+    print(f"{parser.prog}: {message}", file=sys.stderr)
+    return status
+
+
+@contextmanager
+def _terminating_cleanly() -> Iterator[None]:
+    def terminate(number: int, _: object) -> None:
+        raise _Terminated(number)
+
+    candidates = [signal.SIGTERM, signal.SIGHUP]
+    if threading.current_thread() is not threading.main_thread():
+        candidates = []
+    taken = [number for number in candidates if signal.getsignal(number) == signal.SIG_DFL]
+    for number in taken:
+        signal.signal(number, terminate)
+    try:
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)

@@ -1,0 +1,133 @@
+"""Run commands as mapper, combiner and reducer, by the command line of Hadoop Streaming.
+
+No shell runs them. Exit status: 1 the job failed or the arguments are wrong, 2 a file does not
+exist, 3 a setting is wrong, 4 the output exists, 5 another I/O error, 6 interrupted.
+
+  fastmr streaming -files map.py,reduce.py -input logs -output out -mapper map.py -reducer reduce.py
+"""
+
+import argparse
+import sys
+from typing import NoReturn
+
+from fastmr import settings
+from fastmr.cli import options
+from fastmr.core.errors import BadInput, BadSetting, ExistingOutput, FastmrError, MissingInput
+from fastmr.driver import Run
+from fastmr.errors import JobFailed
+from fastmr.streaming import properties
+from fastmr.streaming.job import Request, describe_job
+
+_STATUSES = {MissingInput: 2, BadSetting: 3, ExistingOutput: 4, OSError: 5}
+_INTERRUPTED = 6
+
+# Flags whose value becomes a setting.
+_AS_SETTINGS = {
+    "-numReduceTasks": (settings.REDUCERS, "how many reducers (1)"),
+    "-partitioner": (properties.PARTITIONER, "KeyFieldBasedPartitioner or HashPartitioner"),
+    "-inputformat": (properties.INPUT_FORMAT, "TextInputFormat or KeyValueTextInputFormat"),
+    "-outputformat": (properties.OUTPUT_FORMAT, "TextOutputFormat"),
+}
+_DEPRECATED = {"-file": "files", "-cacheFile": "files", "-cacheArchive": "archives"}
+_UNSUPPORTED = {
+    "-inputreader": "record readers are Java classes",
+    "-mapdebug": "fastmr runs no debug scripts",
+    "-reducedebug": "fastmr runs no debug scripts",
+}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(1, f"{self.prog}: {message}\nSee {self.prog} -help\n")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-input", action="extend", nargs="+", required=True, metavar="PATH", help="may be repeated")
+    add("-output", required=True, metavar="DIR", help="a new directory")
+    add("-mapper", metavar="COMMAND", help="(the identity)")
+    add("-combiner", metavar="COMMAND", help="it has to keep its keys, in their order")
+    add("-reducer", metavar="COMMAND", help="or aggregate, or NONE for no reducers (the identity)")
+    for flag, (_, meaning) in _AS_SETTINGS.items():
+        add(flag, metavar="VALUE", help=meaning)
+    add("-lazyOutput", action="store_true", help="write no empty part")
+    add("-io", metavar="ID", help="text or keyonlytext")
+    add("-cmdenv", action="extend", nargs="+", default=[], type=options.setting_pair, metavar="N=V")
+    add("-verbose", action="store_true", help="print the settings")
+    add("-help", "-info", action="help", help="the same as --help")
+    options.add_job_options(parser)
+
+    old = parser.add_argument_group("deprecated forms")
+    for flag, meaning in _DEPRECATED.items():
+        old.add_argument(flag, dest=meaning, action="extend", nargs="+", help=f"as -{meaning}")
+    old.add_argument(
+        "-jobconf",
+        dest="settings",
+        action="extend",
+        nargs="+",
+        type=options.setting_pair,
+        metavar="N=V",
+        help="as -D",
+    )
+    old.add_argument("-additionalconfspec", dest="conf", action="append", help="as -conf")
+
+    for flag in ("-background", "-debug"):
+        add(flag, action="store_true", help=argparse.SUPPRESS)
+    for flag in ("-fs", "-dfs", "-jt", "-tokenCacheFile", *_UNSUPPORTED):
+        add(flag, help=argparse.SUPPRESS)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    try:
+        _run(arguments)
+    except (JobFailed, FastmrError, OSError) as error:
+        print(f"fastmr streaming: {error}", file=sys.stderr)
+        kind = error._kind if isinstance(error, JobFailed) else type(error)
+        return next((status for cause, status in _STATUSES.items() if issubclass(kind, cause)), 1)
+    except KeyboardInterrupt:
+        print("fastmr streaming: interrupted", file=sys.stderr)
+        return _INTERRUPTED
+    return 0
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    reporter = options.Reporter(arguments.quiet)
+    _check_flags(arguments, reporter)
+    for flag, (row, _) in _AS_SETTINGS.items():
+        if (value := vars(arguments)[flag[1:]]) is not None:
+            arguments.settings.append((row.name, value))
+    if arguments.io is not None:
+        arguments.settings += [(row.name, arguments.io) for row in properties.PIPE_FORMATS]
+    given, resources = options.settings_of(arguments), options.resources_of(arguments)
+    request = Request(
+        arguments.mapper,
+        arguments.combiner,
+        arguments.reducer,
+        dict(arguments.cmdenv),
+        arguments.lazyOutput,
+    )
+    with Run(None, given, resources, [reporter], properties.ROWS) as job:
+        if arguments.verbose:
+            print(*(f"{name}={job.settings[name]!r}" for name in job.settings), sep="\n")
+        feed, recipe = describe_job(request, job.settings)
+        job.add_paths(map(_local, arguments.input), feed)
+        result = job.execute([recipe], job.directory(_local(arguments.output), arguments.overwrite))
+    reporter.finish(result)
+
+
+def _check_flags(arguments: argparse.Namespace, reporter: options.Reporter) -> None:
+    for flag, reason in _UNSUPPORTED.items():
+        if (value := vars(arguments)[flag[1:]]) is not None:
+            raise BadInput(f"{flag} {value} is not supported: {reason}")
+    for system in (arguments.fs, arguments.dfs):
+        if system not in (None, "local") and not system.startswith("file:"):
+            raise BadInput(f"the file system {system} is not supported: fastmr reads local files")
+    for flag in ("background", "debug", "jt", "tokenCacheFile"):
+        if vars(arguments)[flag] not in (None, False, "local"):
+            reporter({"event": "notice", "text": f"-{flag} has no effect in fastmr"})
+
+
+def _local(path: str) -> str:
+    if "://" in path and not path.startswith("file:"):
+        raise BadInput(f"{path} is not a local path, and fastmr reads local files")
+    return path.removeprefix("file://").removeprefix("file:")

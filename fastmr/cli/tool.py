@@ -1,0 +1,64 @@
+"""Give a job the command line of `fastmr run`, which is the role of Hadoop's ToolRunner."""
+
+import argparse
+import dataclasses
+import functools
+import sys
+from collections.abc import Callable, Sequence
+
+from fastmr.cli import options
+from fastmr.cli.process import exit_status, parse
+from fastmr.driver import Result
+from fastmr.errors import JobFailed
+from fastmr.formats.text import DecodedInput
+from fastmr.job import Job, default_format, run_job, steps_of
+
+
+def main(
+    job: Job | Callable[[argparse.Namespace], Job],
+    parser: argparse.ArgumentParser | None = None,
+    argv: Sequence[str] | None = None,
+) -> Result:
+    """Run a job as this script's command: `python script.py INPUT... -o DIR [OPTION...]`.
+
+    `parser` may hold arguments of your own, and `job` may be a function from all the parsed
+    arguments to the job. If the job fails, the script exits with a message.
+    """
+    parser = parser or argparse.ArgumentParser()
+    options.add_paths(parser)
+    options.add_text_options(parser)
+    options.add_job_options(parser)
+    arguments = parse(parser, sys.argv[1:] if argv is None else argv)
+    chosen = job if isinstance(job, Job) else job(arguments)
+    results: list[Result] = []
+    if status := exit_status(parser, lambda: results.append(run_with_options(chosen, arguments))):
+        sys.exit(status)
+    return results[0]
+
+
+def run_with_options(job: Job, arguments: argparse.Namespace) -> Result:
+    reporter = options.Reporter(arguments.quiet)
+    result = run_job(
+        _with_text_options(job, arguments),
+        arguments.inputs,
+        arguments.output,
+        options.resources_of(arguments),
+        options.settings_of(arguments),
+        arguments.overwrite,
+        reporter,
+    )
+    reporter.finish(result)
+    return result
+
+
+def _with_text_options(job: Job, arguments: argparse.Namespace) -> Job:
+    if not (decoding := options.decoding_of(arguments)):
+        return job
+    steps = steps_of(job)
+    input_format = steps[0].input_format or default_format(steps[0].mapper)
+    if not isinstance(input_format, DecodedInput):
+        raise JobFailed("--encoding, --errors and --bytes do not apply to the job's input format")
+    steps[0] = dataclasses.replace(steps[0], input_format=input_format.with_decoding(**decoding))
+    output_format = job.output_format or options.text_output(arguments)
+    steps[-1] = dataclasses.replace(steps[-1], output_format=output_format)
+    return functools.reduce(Job.then, steps)

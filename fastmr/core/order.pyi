@@ -1,0 +1,22 @@
+from fastmr.core.keys import KeyCodec
+from fastmr.core.ordering import Order
+from fastmr.core.partition import Partitioner
+from fastmr.core.streams import RecordStream, Sink
+from fastmr.core.values import ValueCodec
+
+def group_prefix(key: bytes, fields: int) -> bytes: ...
+
+class OrderedKeys(KeyCodec):
+    def __init__(self, values: ValueCodec, order: Order) -> None: ...
+
+class GroupKeys(KeyCodec):
+    def __init__(self, values: ValueCodec, order: Order) -> None: ...
+
+class Regrouped(RecordStream):
+    def __init__(self, stream: RecordStream, keys: KeyCodec, order: Order) -> None: ...
+
+class OrderedPartitioner(Partitioner):
+    def __init__(self, count: int, order: Order) -> None: ...
+
+class Recoding(Sink):
+    def __init__(self, keys: KeyCodec, target: Sink) -> None: ...

@@ -1,0 +1,64 @@
+"""Output in directories that are named after the keys, as Hive and Spark lay it out."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from fastmr.core.errors import UnusableRecord, shown
+from fastmr.formats.base import Destination, OutputFormat, Workbench, Writer
+from fastmr.formats.routing import Router
+from fastmr.formats.text import TextOutput
+
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+_LONGEST_NAME = 255
+# What means something in a path, a glob, a URL or a shell, and bytes that are no text.
+_UNSAFE = re.compile(r"[^\w .+-]")
+
+
+class PartitionedOutput(OutputFormat):
+    """Writes each pair, whole, under a directory for each of the key's first fields:
+    `by="country"` gives country=fr/part-r-00000. A task holds at most `max_open` files open."""
+
+    def __init__(
+        self, by: str | Sequence[str], format: OutputFormat | None = None, *, max_open: int = 16
+    ) -> None:
+        self.by = (by,) if isinstance(by, str) else tuple(by)
+        self.format = format or TextOutput()
+        self.max_open = max_open
+        if not self.by or not all(re.fullmatch(r"[^\W_][\w-]*", name) for name in self.by):
+            raise ValueError(f"`by` takes names of letters, digits, - and _, not {by!r}")
+        if not isinstance(self.format, OutputFormat):
+            raise TypeError(f"format must be an OutputFormat, not {shown(format)}")
+        if max_open < 1:
+            raise ValueError(f"max_open must be at least 1, not {max_open}")
+
+    def open(self, destination: Destination, bench: Workbench) -> Router:
+        def open_writer(directory: str) -> Writer:
+            path = os.path.join(destination.directory, directory)
+            os.makedirs(path, exist_ok=True)
+            return self.format.open(destination._replace(directory=path), bench)
+
+        return Router(bench.keys, len(self.by), self._directory_of, open_writer, self.max_open)
+
+    def _directory_of(self, fields: tuple[Any, ...]) -> str:
+        if len(fields) != len(self.by):
+            raise UnusableRecord(
+                f"the output is partitioned by {', '.join(self.by)}, so a key needs "
+                f"{len(self.by)} fields, but has {shown(fields)}"
+            )
+        names = [f"{name}={_escaped(field)}" for name, field in zip(self.by, fields, strict=True)]
+        for name, field in zip(names, fields, strict=True):
+            if len(os.fsencode(name)) > _LONGEST_NAME:
+                raise UnusableRecord(f"the key {shown(field)} is too long to name a directory")
+        return os.path.join(*names)
+
+
+def _escaped(field: object) -> str:
+    if field is None:
+        return _NO_VALUE
+    text = field.decode("utf-8", "surrogateescape") if isinstance(field, bytes) else str(field)
+    errors = "surrogateescape" if isinstance(field, bytes) else "surrogatepass"
+    return _UNSAFE.sub(
+        lambda found: "".join(f"%{byte:02X}" for byte in found[0].encode("utf-8", errors)), text
+    )

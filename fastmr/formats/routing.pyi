@@ -1,0 +1,21 @@
+from collections.abc import Callable
+from typing import Any
+
+from fastmr.core.keys import KeyCodec
+from fastmr.core.streams import Sink
+from fastmr.formats.base import Writer
+
+class Router(Sink):
+    def __init__(
+        self,
+        keys: KeyCodec,
+        width: int,
+        directory_of: Callable[[tuple[Any, ...]], str],
+        open_writer: Callable[[str], Writer],
+        max_open: int,
+    ) -> None: ...
+    @property
+    def sink(self) -> Sink: ...
+    def suspend(self) -> None: ...
+    def finish(self) -> dict[str, int]: ...
+    def abandon(self) -> None: ...

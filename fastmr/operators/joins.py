@@ -1,0 +1,131 @@
+"""Bring a key's values from several inputs together, however many there are."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from fastmr.core.errors import BadInput, FastmrError
+from fastmr.formats.base import Workbench
+from fastmr.formats.spool import SpoolSource, SpoolWriter
+from fastmr.operators.base import ObjectReducer, ReduceFunction
+
+# A key's values from one input go to disk past this many bytes as encoded. As Python objects
+# they take up to thirty times as much.
+_HELD_BYTES = 128 << 10
+_VALUE_OVERHEAD = 4
+
+_HOWS = ("inner", "left", "right", "outer")
+
+
+class Side:
+    """One input's values for a key. It has a length and can be iterated any number of times,
+    until the next key begins."""
+
+    def __init__(self, bench: Workbench, new_path: Callable[[], str]) -> None:
+        self._bench = bench
+        self._new_path = new_path
+        self._held: list[Any] | None = []
+        self._count = self._bytes = 0
+        self._path = ""
+        self._writer: SpoolWriter | None = None
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[Any]:
+        if self._held is None:
+            raise FastmrError("a key's values were read after the next key had begun")
+        if not self._path:
+            return iter(self._held)
+        if self._writer is not None:
+            self._writer.finish()
+            self._writer = None
+        return SpoolSource(self._path, self._bench.keys.values, self._bench.control)
+
+    def __reduce__(self) -> Any:
+        raise TypeError("an input's values may lie on disk; emit list(values) instead")
+
+    def _add(self, value: object, size: int) -> None:
+        assert self._held is not None
+        self._count += 1
+        self._bytes += size + _VALUE_OVERHEAD
+        self._held.append(value)
+        if self._bytes > _HELD_BYTES:
+            if self._writer is None:
+                self._path = self._new_path()
+                self._writer = SpoolWriter(self._path, self._bench.keys, self._bench.control)
+            for held in self._held:
+                self._writer.add(held)
+            self._held.clear()
+
+    def _close(self) -> None:
+        self._held = None
+        if self._writer is not None:
+            self._writer.abandon()
+        elif self._path:
+            os.unlink(self._path)
+
+
+class Cogroup(ObjectReducer):
+    """Calls `reducer(key, first, second, ...)` with each input's values for the key, in the
+    order that the inputs are listed. It emits pairs as any function reducer does."""
+
+    tags_inputs = True
+
+    def __init__(self, reducer: Callable[..., Any]) -> None:
+        if not callable(reducer):
+            raise TypeError(f"Cogroup takes a function, not {reducer!r}")
+        self._reducer = reducer
+
+    def function(
+        self, inputs: int, bench: Workbench, new_path: Callable[[], str]
+    ) -> ReduceFunction:
+        def cogroup(key: object, tagged: Any) -> Iterator[Any]:
+            sides, read = [Side(bench, new_path) for _ in range(inputs)], 0
+            try:
+                for number, value in tagged:
+                    sides[number]._add(value, tagged.bytes_read - read)
+                    read = tagged.bytes_read
+                pairs = self._reducer(key, *sides)
+                if isinstance(pairs, Iterator):
+                    return (yield from pairs)
+                return pairs  # type: ignore[no-any-return]
+            finally:
+                for side in sides:
+                    side._close()
+
+        return cogroup
+
+    def check_inputs(self, inputs: int) -> None:
+        pass
+
+
+class Join(Cogroup):
+    """Emits (key, (left, right)) for each combination of the inputs' values for a key.
+
+    A `left` join also keeps the keys that only the first input has, a `right` one those of the
+    last, and an `outer` one all, with None for what is missing. It takes any number of inputs.
+    """
+
+    def __init__(self, how: str = "inner") -> None:
+        if how not in _HOWS:
+            raise ValueError(f"how is one of {', '.join(_HOWS)}, not {how!r}")
+        self._how = how
+        super().__init__(self._join)
+
+    def check_inputs(self, inputs: int) -> None:
+        if inputs < 2:
+            raise BadInput("Join needs a list of two inputs or more, and the job's first shuffle")
+
+    def _join(self, key: object, *sides: Side) -> Iterator[tuple[object, tuple[Any, ...]]]:
+        needed = {"inner": sides, "left": sides[:1], "right": sides[-1:], "outer": ()}[self._how]
+        if all(needed):
+            for row in _combinations([side or [None] for side in sides]):
+                yield key, row
+
+
+def _combinations(sides: Sequence[Iterable[Any]]) -> Iterator[tuple[Any, ...]]:
+    """itertools.product would hold every side in memory."""
+    if len(sides) == 1:
+        return zip(sides[0], strict=True)
+    return ((first, *rest) for first in sides[0] for rest in _combinations(sides[1:]))

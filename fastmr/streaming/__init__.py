@@ -1,0 +1,1 @@
+"""Hadoop Streaming: commands as mappers, combiners and reducers."""

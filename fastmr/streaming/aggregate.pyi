@@ -1,0 +1,6 @@
+from collections.abc import Iterator
+
+TYPES: tuple[str, ...]
+
+def combine(key: bytes, values: Iterator[bytes]) -> Iterator[tuple[bytes, bytes]]: ...
+def reduce(scratch: str, key: bytes, values: Iterator[bytes]) -> list[tuple[bytes, object]]: ...

@@ -1,0 +1,186 @@
+"""One run of a user's command. One thread serves all three pipes, so none can block another."""
+
+import fcntl
+import os
+import re
+import select
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import IO, Self
+
+from fastmr.core.errors import BadInput, FastmrError, locate
+from fastmr.counters import built_in_group
+from fastmr.streaming import properties
+from fastmr.streaming.environment import task_environment
+from fastmr.streaming.lines import LineCutter
+from fastmr.tasks.context import Context
+
+_PIPE_BYTES = 1 << 20
+_TAIL_BYTES = 2 << 10
+_LONGEST_MESSAGE = 64 << 10
+_WORD = re.compile(r""""([^"]*)"?|'([^']*)'?|([^ "']+)""")
+_COUNTER = re.compile(rb"counter:([^,]*),([^,]*),\s*([+-]?\d{1,30})\s*")
+
+
+def split_command(command: str) -> list[str]:
+    """Hadoop's rule: cut at spaces. Quotes group words and also end one. That is all."""
+    words = ["".join(parts) for parts in _WORD.findall(command)]
+    if not words:
+        raise BadInput("a command cannot be empty")
+    return words
+
+
+class Command:
+    """Use it in `with`: feed() it, and then call finish(). What it prints goes to `cutter`, or
+    nowhere while that is None."""
+
+    def __init__(
+        self,
+        role: str,
+        words: Sequence[str],
+        extra_environment: Mapping[str, str],
+        context: Context,
+    ) -> None:
+        self.cutter: LineCutter | None = None
+        self._name = f"the {role} {' '.join(words)!r}"
+        self._context = context
+        self._prefix = os.fsencode(context.settings[properties.REPORTER_PREFIX])
+        self._message = self._tail = b""
+        self._directory = tempfile.mkdtemp(prefix="task-", dir=context._scratch)
+        try:
+            self._process = self._start(words, extra_environment)
+        except BaseException:
+            shutil.rmtree(self._directory, ignore_errors=True)
+            raise
+        pipes = (self._process.stdin, self._process.stdout, self._process.stderr)
+        self._open: dict[int, IO[bytes]] = {pipe.fileno(): pipe for pipe in pipes if pipe}
+        self._stdin, self._stdout, self._stderr = self._open
+        os.set_blocking(self._stdin, False)
+        for descriptor in (self._stdin, self._stdout):
+            with suppress(AttributeError, OSError):  # Fewer, longer turns, where the system allows.
+                fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._process.kill()
+        for descriptor in list(self._open):
+            self._close(descriptor)
+        self._process.wait()
+        shutil.rmtree(self._directory, ignore_errors=True)
+
+    def feed(self, data: memoryview) -> None:
+        while data and self._stdin in self._open:
+            if self._serve():
+                try:
+                    data = data[os.write(self._stdin, data) :]
+                except BlockingIOError:
+                    pass
+                except BrokenPipeError:
+                    self._close(self._stdin)
+                    self._end()  # If it has failed, there is no need to read the rest of the input.
+        if data:
+            self._context.increment("UNREAD_BYTES", len(data), group=built_in_group("UNREAD_BYTES"))
+
+    def finish(self) -> None:
+        if self._stdin in self._open:
+            self._close(self._stdin)
+            self._end()
+
+    def _start(self, words: Sequence[str], extra: Mapping[str, str]) -> "subprocess.Popen[bytes]":
+        for alias, path in self._context.files.items():
+            os.symlink(path, os.path.join(self._directory, alias))
+        environment = task_environment(self._context.settings, extra)
+        environment["TMPDIR"] = tempfile.mkdtemp(prefix="tmp", dir=self._directory)
+        program = self._find(words[0], environment.get("PATH"))
+        pipe = subprocess.PIPE
+        try:
+            return subprocess.Popen(
+                [program, *words[1:]], 0, None, pipe, pipe, pipe,
+                cwd=self._directory, env=environment,
+            )  # fmt: skip
+        except OSError as error:
+            hint = ". A script needs a first line such as #!/usr/bin/env python3, ended by LF alone"
+            known = os.path.exists(program)
+            raise self._error(f"cannot be run: {error.strerror}{hint if known else ''}") from None
+
+    def _find(self, program: str, path: str | None) -> str:
+        cached = os.path.join(self._directory, program)
+        if os.path.isfile(cached):
+            if not os.path.isabs(program) and not os.access(cached, os.X_OK):
+                os.chmod(cached, 0o700)
+            return cached
+        if os.sep not in program and (found := shutil.which(program, path=path)):
+            return os.path.abspath(found)
+        raise self._error(
+            f"cannot be run: {program} is neither among the cached files nor on the PATH. "
+            "Give it with -files, or by its absolute path"
+        )
+
+    def _serve(self) -> bool:
+        """Wait for any pipe, read what has come, and return whether there is room to write."""
+        poll = select.poll()
+        for descriptor in self._open:
+            poll.register(
+                descriptor, select.POLLOUT if descriptor == self._stdin else select.POLLIN
+            )
+        ready = {descriptor for descriptor, _ in poll.poll()}
+        if self._stdout in ready:
+            room = self.cutter.room() if self.cutter else bytearray(_LONGEST_MESSAGE)
+            count = os.readv(self._stdout, [room])
+            if self.cutter:
+                self.cutter.took(count)
+            if not count:
+                self._close(self._stdout)
+        if self._stderr in ready:
+            self._hear(os.read(self._stderr, _LONGEST_MESSAGE))
+        return self._stdin in ready
+
+    def _hear(self, data: bytes) -> None:
+        """Count what is for the reporter, and pass the rest of standard error on."""
+        *lines, self._message = (self._message + data).split(b"\n")
+        if self._message and (not data or len(self._message) > _LONGEST_MESSAGE):
+            lines, self._message = [*lines, self._message], b""
+        logged = b"".join(line + b"\n" for line in lines if not self._report(line))
+        self._tail = (self._tail + logged)[-_TAIL_BYTES:]
+        with suppress(OSError):
+            sys.stderr.buffer.write(logged)
+            sys.stderr.buffer.flush()
+        if not data:
+            self._close(self._stderr)
+
+    def _report(self, line: bytes) -> bool:
+        if not line.startswith(self._prefix):
+            return False
+        if counter := _COUNTER.fullmatch(line, len(self._prefix)):
+            group, name = (part.decode("utf-8", "replace") for part in counter.group(1, 2))
+            self._context.increment(name, int(counter[3]), group=group)
+        return bool(counter) or line.startswith(b"status:", len(self._prefix))
+
+    def _end(self) -> None:
+        while self._open:
+            self._serve()
+        status = self._process.wait()
+        if status == 0 or not self._context.settings[properties.EXIT_IS_FAILURE]:
+            return
+        how = f"exited with status {status}. To allow that, set "
+        how += f"{properties.EXIT_IS_FAILURE.name}=false"
+        if status < 0:
+            how = f"was ended by signal {-status} ({signal.strsignal(-status)})"
+        tail = self._tail.decode("utf-8", "backslashreplace").rstrip()
+        raise self._error(f"{how}. Its standard error ends:\n{tail}" if tail else how)
+
+    def _close(self, descriptor: int) -> None:
+        self._open.pop(descriptor).close()
+
+    def _error(self, what: str) -> FastmrError:
+        file = self._context.input_file
+        error = FastmrError(f"{self._name} {what}")
+        locate(error, f"on {file}" if file else "")
+        return error

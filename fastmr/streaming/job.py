@@ -1,0 +1,134 @@
+"""Turn a streaming command line into a stage, and refuse by name what needs Java."""
+
+import functools
+import os
+import re
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from fastmr.core.errors import BadInput, BadSetting
+from fastmr.formats.base import Workbench
+from fastmr.formats.text import KeyValueTextInput, TextInput
+from fastmr.operators.base import BuiltInReducer, ObjectReducer, ReduceFunction
+from fastmr.settings import REDUCERS, Setting, Settings
+from fastmr.streaming import aggregate, properties
+from fastmr.streaming.command import split_command
+from fastmr.streaming.key_options import parse_options
+from fastmr.streaming.operators import (
+    CommandMapper,
+    CommandReducer,
+    Fields,
+    IdentityMapper,
+    Program,
+    StreamingPartitioner,
+)
+from fastmr.tasks.stage import Feed, Recipe
+
+# A package and then a capitalised name, as against a script such as Count.py or my.Job.sh.
+_JAVA_CLASS = re.compile(r"([a-z_]\w*\.)+[A-Z][\w$]*[a-z][\w$]*")
+_HADOOP_PACKAGE = re.compile(r"org\.apache\.hadoop\.mapred(uce)?\.([a-z]+\.)*")
+
+
+class Request(NamedTuple):
+    mapper: str | None
+    combiner: str | None
+    reducer: str | None
+    environment: Mapping[str, str]
+    lazy_output: bool
+
+
+class ValueAggregator(ObjectReducer):
+    def function(
+        self, inputs: int, bench: Workbench, new_path: Callable[[], str]
+    ) -> ReduceFunction:
+        return functools.partial(aggregate.reduce, os.path.dirname(new_path()))
+
+    def own_combiner(self) -> ReduceFunction:
+        return aggregate.combine
+
+
+def describe_job(request: Request, settings: Settings) -> tuple[Feed, Recipe]:
+    for row in properties.PIPE_FORMATS:
+        if (settings[row] or "").lower() in ("typedbytes", "rawbytes"):
+            raise BadInput(f"the pipe format {settings[row]} is not supported: only text is")
+    _class_of(settings, properties.OUTPUT_FORMAT, "TextOutputFormat")
+    input_class = _class_of(
+        settings, properties.INPUT_FORMAT, "TextInputFormat", "KeyValueTextInputFormat"
+    )
+    is_text = input_class == "TextInputFormat"
+    reducers = 1 if settings[REDUCERS] is None else settings[REDUCERS]
+    reducers = 0 if request.reducer == "NONE" else reducers
+    order, partition_fields = _key_fields(settings) if reducers else (None, None)
+
+    def program(command: str | None, identity: str) -> Program | None:
+        if command is None or _short_name(command) == identity:
+            return None
+        if _JAVA_CLASS.fullmatch(command):
+            raise BadInput(f"{command} is a Java class, and fastmr runs no Java. Give a command")
+        return Program(split_command(command), request.environment, order)
+
+    mapping, ignores_key = (
+        program(request.mapper, "IdentityMapper"),
+        settings[properties.IGNORE_KEY],
+    )
+    has_offset_keys = mapping is None and is_text
+    aggregates = _short_name(request.reducer or "") in ("aggregate", "ValueAggregatorReducer")
+    if (
+        has_offset_keys
+        and reducers
+        and (order or partition_fields or aggregates or request.combiner)
+    ):
+        raise BadInput("with no mapper the keys are offsets, not text. Give -mapper cat")
+    if aggregates and order:
+        raise BadSetting("-reducer aggregate cannot have a comparator")
+
+    reducer: BuiltInReducer = ValueAggregator()
+    if not aggregates:
+        reducing = program(request.reducer, "IdentityReducer") if reducers else None
+        reducer = CommandReducer(reducing, order, combines=False)
+    combining = None
+    if not (aggregates and _short_name(request.combiner or "") == "ValueAggregatorCombiner"):
+        combining = program(request.combiner, "IdentityReducer")
+    with_key = not (is_text if ignores_key is None else ignores_key)
+    feed = Feed(
+        (TextInput if is_text else KeyValueTextInput)(encoding=None),
+        CommandMapper(mapping, with_key=with_key) if mapping else IdentityMapper(order),
+    )
+    return feed, Recipe(
+        combiner=combining and CommandReducer(combining, order, combines=True),
+        reducer=reducer,
+        reducers=reducers,
+        partitioner=None if has_offset_keys else StreamingPartitioner(partition_fields, order),
+        lazy_output=request.lazy_output,
+        short_names=True,
+    )
+
+
+def _key_fields(settings: Settings) -> tuple[Fields | None, Fields | None]:
+    """The comparator's fields and the partitioner's."""
+    separator = os.fsencode(settings[properties.FIELD_SEPARATOR])
+
+    def fields(row: Setting, instead: str | None = None) -> Fields:
+        return Fields(parse_options(instead or settings[row] or "", row.name), separator)
+
+    order = partition = None
+    if _class_of(settings, properties.COMPARATOR, "", "KeyFieldBasedComparator"):
+        order = fields(properties.COMPARATOR_OPTIONS)
+    partitioners = ("HashPartitioner", "KeyFieldBasedPartitioner")
+    if _class_of(settings, properties.PARTITIONER, *partitioners) == partitioners[1]:
+        count = settings[properties.PARTITION_FIELDS]
+        partition = fields(properties.PARTITIONER_OPTIONS, f"-k1,{count}" if count else None)
+    return order if order and order.keys else None, partition
+
+
+def _short_name(name: str) -> str:
+    package = _HADOOP_PACKAGE.match(name)
+    return name[package.end() :] if package else name
+
+
+def _class_of(settings: Settings, row: Setting, default: str, *others: str) -> str:
+    name = _short_name(settings[row] or default)
+    if name not in (default, *others):
+        known = " and ".join(filter(None, (default, *others)))
+        raise BadInput(f"the Java class {settings[row]} is not supported here; only {known} can be")
+    return name

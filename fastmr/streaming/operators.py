@@ -1,0 +1,148 @@
+"""Commands, and Hadoop's identity classes, in the slots of a stage."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from fastmr.core.keys import KeyCodec
+from fastmr.core.streams import RecordStream, Reduction, Sink, Source
+from fastmr.formats.lines import LineSource
+from fastmr.operators.base import NativeMapper, NativePartitioner, NativeReducer
+from fastmr.operators.sort_keys import SortKey
+from fastmr.settings import MAX_LINE
+from fastmr.streaming import properties
+from fastmr.streaming.command import Command
+from fastmr.streaming.key_fields import KeyFields, TextPartitioner
+from fastmr.streaming.lines import KeyGuard, LineCutter, LineJoiner, Piping, Rekeying, Watched
+from fastmr.tasks.context import context
+
+Copier = Callable[[RecordStream, Sink], None]
+
+KEY_ONLY = "keyonlytext"
+
+
+class Fields(NamedTuple):
+    """A KeyFields that can be pickled."""
+
+    keys: Sequence[SortKey]
+    separator: bytes
+
+    def build(self) -> KeyFields:
+        return KeyFields(self.keys, self.separator)
+
+
+class Program(NamedTuple):
+    """A command, and the `order` of the keys in the shuffle if that is not their bytes'."""
+
+    words: Sequence[str]
+    environment: Mapping[str, str]
+    order: Fields | None
+
+    @contextmanager
+    def running(self, role: str, sink: Sink, *, with_key: bool = True) -> Iterator[LineJoiner]:
+        """What is put in the joiner goes through the command, and on to `sink`."""
+        task, side = context(), "map" if role == "mapper" else "reduce"
+        settings = task.settings
+        to_shuffle = role != "reducer" and settings["mapreduce.job.reduces"] > 0
+        separator = os.fsencode(settings[properties.OUTPUT_SEPARATOR[side]])
+        cutter = LineCutter(
+            Rekeying(sink, self.order.build() if self.order and to_shuffle else None),
+            b"" if settings[properties.OUTPUT_PIPE[side]] == KEY_ONLY else separator,
+            settings[properties.KEY_FIELDS[side]],
+            needs_value=to_shuffle,
+            longest=settings[MAX_LINE],
+        )
+        with Command(role, self.words, self.environment, task) as command:
+
+            def feed(data: memoryview) -> None:
+                command.cutter = cutter
+                command.feed(data)
+
+            joiner = LineJoiner(
+                sink.keys,
+                feed,
+                os.fsencode(settings[properties.INPUT_SEPARATOR[side]]),
+                with_key=with_key,
+                with_value=not with_key or settings[properties.INPUT_PIPE[side]] != KEY_ONLY,
+                by_fields=self.order is not None,
+            )
+            if role == "mapper":  # Hadoop drops what a reducer prints if it has had no input.
+                command.cutter = cutter
+            yield joiner
+            joiner.flush()
+            command.finish()
+
+
+class CommandMapper(NativeMapper):
+    is_native = False
+
+    def __init__(self, program: Program, *, with_key: bool) -> None:
+        self._program = program
+        self._with_key = with_key
+
+    def map_all(self, source: Source, sink: Sink) -> None:
+        with self._program.running("mapper", sink, with_key=self._with_key) as joiner:
+            if type(source) is LineSource and not self._with_key:
+                joiner.put_lines(source)
+            else:
+                _put_all(source, joiner)
+
+
+class IdentityMapper(NativeMapper):
+    """A line of text keeps its offset as its key, as in Hadoop."""
+
+    is_native = False
+
+    def __init__(self, order: Fields | None) -> None:
+        self._order = order
+
+    def map_all(self, source: Source, sink: Sink) -> None:
+        if source.keyed:
+            sink = Rekeying(sink, self._order.build() if self._order else None)
+        _put_all(source, sink)
+
+
+def _put_all(source: Source, sink: Sink) -> None:
+    for record in source:
+        sink.put(*(record if source.keyed else (source.position, record)))
+
+
+class CommandReducer(NativeReducer):
+    """It serves as a combiner too. With no program it is the identity."""
+
+    is_native = False
+
+    def __init__(self, program: Program | None, order: Fields | None, *, combines: bool) -> None:
+        self._program = program
+        self._order = order
+        self._combines = combines
+
+    def reduction(self, keys: KeyCodec) -> Reduction:
+        return Piping(self._reduce)
+
+    def own_combiner(self, keys: KeyCodec) -> Reduction | None:
+        return Piping(self._combine) if self._combines else None
+
+    def _reduce(self, copy: Copier, stream: RecordStream, sink: Sink) -> None:
+        if self._program is None:
+            copy(stream, Rekeying(sink, None, by_fields=True) if self._order else sink)
+        else:
+            with self._program.running("reducer", sink) as joiner:
+                copy(stream, joiner)
+
+    def _combine(self, copy: Copier, stream: RecordStream, sink: Sink) -> None:
+        assert self._program is not None
+        guard = KeyGuard(sink, self._order is not None)
+        with self._program.running("combiner", guard) as joiner:
+            copy(Watched(stream, guard), joiner)
+
+
+class StreamingPartitioner(NativePartitioner):
+    def __init__(self, fields: Fields | None, order: Fields | None) -> None:
+        self._fields = fields
+        self._order = order
+
+    def build(self, partitions: int) -> TextPartitioner:
+        fields = self._fields.build() if self._fields else None
+        return TextPartitioner(partitions, fields, self._order is not None)

@@ -1,0 +1,80 @@
+"""The settings that only streaming jobs have."""
+
+from fastmr.settings import SOME_TEXT, SWITCH, TEXT, Kind, Setting, whole_number
+
+ROWS: list[Setting] = []
+
+
+def _add(name: str, kind: Kind, default: object, meaning: str, *aliases: str) -> Setting:
+    ROWS.append(Setting(name, kind, default, meaning, aliases))
+    return ROWS[-1]
+
+
+def _for_each_side(name: str, kind: Kind, default: object, meaning: str) -> dict[str, Setting]:
+    return {side: _add(name.format(side), kind, default, meaning) for side in ("map", "reduce")}
+
+
+INPUT_SEPARATOR = _for_each_side(
+    "stream.{}.input.field.separator", TEXT, "\t", "Between key and value, on the way in."
+)
+OUTPUT_SEPARATOR = _for_each_side(
+    "stream.{}.output.field.separator", SOME_TEXT, "\t", "Between the fields that it prints."
+)
+KEY_FIELDS = _for_each_side(
+    "stream.num.{}.output.key.fields", whole_number(1), 1, "How many of them make the key."
+)
+INPUT_PIPE = _for_each_side("stream.{}.input", TEXT, None, "`text` or `keyonlytext`.")
+OUTPUT_PIPE = _for_each_side("stream.{}.output", TEXT, None, "`text` or `keyonlytext`.")
+PIPE_FORMATS = [*INPUT_PIPE.values(), *OUTPUT_PIPE.values()]
+IGNORE_KEY = _add(
+    "stream.map.input.ignoreKey",
+    SWITCH,
+    None,
+    "Give the mapper only values. Unset, it does so for TextInputFormat.",
+)
+EXIT_IS_FAILURE = _add(
+    "stream.non.zero.exit.is.failure", SWITCH, True, "A command's exit status has to be 0."
+)
+REPORTER_PREFIX = _add(
+    "stream.stderr.reporter.prefix", SOME_TEXT, "reporter:", "How lines with counters begin."
+)
+TRUNCATE_LIMIT = _add(
+    "stream.jobconf.truncate.limit",
+    whole_number(-1),
+    -1,
+    "Cut settings to this length in a command's environment.",
+)
+INPUT_FORMAT = _add("mapred.input.format.class", SOME_TEXT, None, "As `-inputformat`.")
+OUTPUT_FORMAT = _add("mapred.output.format.class", SOME_TEXT, None, "As `-outputformat`.")
+PARTITIONER = _add("mapred.partitioner.class", SOME_TEXT, None, "As `-partitioner`.")
+COMPARATOR = _add(
+    "mapreduce.job.output.key.comparator.class",
+    SOME_TEXT,
+    None,
+    "KeyFieldBasedComparator, or unset for byte order.",
+    "mapred.output.key.comparator.class",
+)
+COMPARATOR_OPTIONS = _add(
+    "mapreduce.partition.keycomparator.options",
+    TEXT,
+    None,
+    "Its keys, such as `-k1,1 -k2,2nr`.",
+    "mapred.text.key.comparator.options",
+)
+PARTITIONER_OPTIONS = _add(
+    "mapreduce.partition.keypartitioner.options",
+    TEXT,
+    None,
+    "The keys of KeyFieldBasedPartitioner.",
+    "mapred.text.key.partitioner.options",
+)
+PARTITION_FIELDS = _add(
+    "num.key.fields.for.partition", whole_number(0), None, "N means the partitioner's `-k1,N`."
+)
+FIELD_SEPARATOR = _add(
+    "mapreduce.map.output.key.field.separator",
+    SOME_TEXT,
+    "\t",
+    "Between a key's fields, for both of them.",
+    "map.output.key.field.separator",
+)

@@ -1,0 +1,16 @@
+from typing import Any
+
+from fastmr.core.keys import KeyCodec
+from fastmr.core.streams import Sink
+from fastmr.tasks.context import Context
+
+def map_all(code: Any, context: Context, sink: Sink) -> tuple[int, int, float] | None: ...
+
+class Link(Sink):
+    def __init__(
+        self, code: Any, context: Context, target: Sink, keys: KeyCodec, step: int
+    ) -> None: ...
+    def close(self) -> None: ...
+
+class Tagging(Sink):
+    def __init__(self, keys: KeyCodec, number: int, target: Sink) -> None: ...

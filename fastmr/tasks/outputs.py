@@ -1,0 +1,80 @@
+"""The files that an attempt writes: its part, named outputs and side files."""
+
+import os
+from collections.abc import Mapping
+
+from fastmr.core.errors import FastmrError, shown
+from fastmr.core.streams import Sink
+from fastmr.counters import Tally, count
+from fastmr.formats.base import Destination, InputFile, OutputFormat, Workbench, Writer
+from fastmr.formats.memory import SpoolOutput
+from fastmr.settings import BASENAME
+from fastmr.tasks.stage import Attempt, Stage
+
+RESERVED_NAMES = ("_SUCCESS", "_temporary")
+
+
+class Outputs:
+    def __init__(self, stage: Stage, attempt: Attempt, bench: Workbench) -> None:
+        self.scratch = stage.scratch
+        self._stage = stage
+        self._attempt = attempt
+        self._bench = bench
+        self._writers: dict[str, Writer] = {}
+        self._part: Destination | None = None
+        task = attempt.task
+        kind = "" if stage.recipe.short_names else f"-{task.kind}"
+        self._label = f"{kind}-{task.number:05d}"
+
+    def part(self, before: tuple[int, int, int] = (0, 0, 0)) -> Sink:
+        output_format = self._stage.recipe.output_format
+        if output_format is None:
+            self._part = Destination(self._stage.scratch, f"{self._attempt.id}.spool")
+        else:
+            name = self._bench.settings[BASENAME] + self._label
+            self._part = Destination(self._attempt.directory, name, before)
+        self._writers[""] = (output_format or SpoolOutput()).open(self._part, self._bench)
+        return self._writers[""].sink
+
+    def named(self, name: str, formats: Mapping[str, OutputFormat]) -> Sink:
+        """Its file is made when it is first written to."""
+        if name not in formats:
+            raise FastmrError(
+                f"there is no output {shown(name)}. Declare it: Job(outputs={{name: TextOutput()}})"
+            )
+        if name not in self._writers:
+            destination = Destination(self._directory(), name + self._label)
+            self._writers[name] = formats[name].open(destination, self._bench)
+        return self._writers[name].sink
+
+    def side_path(self, name: str) -> str:
+        relative = os.path.normpath(name)
+        top = relative.split(os.sep)[0]
+        if os.path.isabs(relative) or top in (os.curdir, os.pardir, *RESERVED_NAMES):
+            raise FastmrError(f"a side file cannot be {name!r}: it has to lie inside the output")
+        path = os.path.join(self._directory(), relative)
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        return path
+
+    def finish(self, counters: Tally) -> InputFile | None:
+        """Complete every file. Returns the part, if it is a spool."""
+        for writer in self._writers.values():
+            count(counters, **writer.finish())
+        if self._part is None:
+            return None
+        path, sink = os.path.join(self._part.directory, self._part.name), self._writers[""].sink
+        if self._stage.recipe.output_format is None:
+            step = (*self._stage.recipe.steps, *self._stage.recipe.after)[-1].number
+            return InputFile(f"<step {step + 1}, part{self._label}>", path, sink.record_bytes)
+        if self._stage.recipe.lazy_output and not sink.records and os.path.exists(path):
+            os.unlink(path)
+        return None
+
+    def abandon(self) -> None:
+        for writer in self._writers.values():
+            writer.abandon()
+
+    def _directory(self) -> str:
+        if not self._attempt.directory:
+            raise FastmrError("named outputs and side files need run(): collect() has no directory")
+        return self._attempt.directory

@@ -1,0 +1,113 @@
+"""The loop that calls users' combiners and reducers. No Python frame of ours runs for a key."""
+cimport cython
+
+from fastmr.core.buffer cimport append_padded
+from fastmr.core.groups cimport Groups, next_group
+from fastmr.core.kernels cimport Record, equal_padded
+from fastmr.core.streams cimport RecordStream, Reduction, Sink
+from fastmr.tasks.calls cimport call_hook, emit_all
+from fastmr.tasks.context cimport Context, enter
+
+from fastmr.core.errors import UnusableRecord, locate, shown
+from fastmr.tasks.classes import Reducer
+
+
+@cython.final
+cdef class CombinerOutput(Sink):
+    """Keeps a combiner's pairs under their group's key, so that the run stays sorted."""
+    cdef Groups groups
+    cdef object key
+    cdef Sink target
+
+    cdef int put_pair(self, object key, object value) except -1:
+        cdef Groups groups = self.groups
+        if self.target is None:
+            raise UnusableRecord("a combiner can emit pairs only from reduce()")
+        if key is not self.key:
+            self.keys.encode(key, &self._key, &self._value)
+            if not equal_padded(self._key.data, self._key.size, groups.key.data, groups.key.size):
+                raise UnusableRecord(
+                    f"the combiner changed the key {shown(self.key)} to {shown(key)}. "
+                    "It must emit the key that it was given")
+        self._value.size = 0
+        append_padded(&self._value, groups.notes.data, groups.notes.size)
+        self.keys.values.encode(value, &self._value)
+        cdef Record record = Record(
+            groups.key.data, groups.key.size, self._value.data, self._value.size)
+        return self.target.put_record(&record)
+
+
+@cython.final
+cdef class PythonReduction(Reduction):
+    """A user's reducer or, if `combining`, combiner. Under secondary sort, values come
+    `with_rest` of their keys."""
+    cdef object _code
+    cdef object _instance
+    cdef bint _set_up
+    cdef str _role
+    cdef Context _context
+    cdef Groups _groups
+    cdef CombinerOutput _combined
+
+    def __init__(
+        self, code, Context context not None, keys, *, bint combining, bint with_rest=False
+    ):
+        self.runs_python = True
+        self._code = code
+        self._context = context
+        self._groups = Groups(keys)
+        self._groups.with_rest_of_key = with_rest
+        self._role = "combiner" if combining else "reducer"
+        if combining:
+            self._combined = CombinerOutput(keys)
+            self._combined.groups = self._groups
+
+    cdef int reduce(self, RecordStream stream, Sink sink) except -1 nogil:
+        return call_for_each_group(self, stream, sink)
+
+    def close(self, Sink sink):
+        sink = sink if self._combined is None else self._combined
+        call_hook(self._instance, Reducer, "cleanup", self._context, sink, self._role)
+        self._context.sink = None
+
+    cdef _call_all(self, RecordStream stream, Sink sink):
+        cdef Groups groups = self._groups
+        cdef Context context = self._context
+        cdef CombinerOutput combined = self._combined
+        context.sink = sink if combined is None else combined
+        if not self._set_up:
+            self._set_up = True
+            self._instance = call_hook(
+                self._code, Reducer, "setup", context, context.sink, self._role)
+        code = self._code if self._instance is None else self._instance.reduce
+        groups.begin(stream)
+        while next_group(groups):
+            key = groups.decoded_key()
+            if combined is not None:
+                combined.key, combined.target = key, sink
+            try:
+                if self._instance is None:
+                    emit_all(context, code(key, groups.values()), self._role)
+                else:
+                    emit_all(context, code(key, groups.values(), context), self._role)
+                if groups.failure is not None:
+                    raise groups.failure
+            except BaseException as error:
+                locate(error, f"in the {self._role}, at key {shown(key)}")
+                raise
+        self.groups, self.records = groups.count, groups.records
+
+
+cdef int call_for_each_group(
+    PythonReduction reduction, RecordStream stream, Sink sink
+) except -1 with gil:
+    previous = enter(reduction._context)
+    try:
+        reduction._call_all(stream, sink)
+    finally:
+        enter(previous)
+        reduction._context.sink = None
+        if reduction._combined is not None:
+            reduction._combined.target = None
+        reduction._groups.end()
+    return 0

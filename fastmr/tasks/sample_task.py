@@ -1,0 +1,79 @@
+"""Choose ranges of keys that share the mappers' output evenly, from a repeatable sample.
+
+The mappers run on small windows that are spread evenly over the input, so the sample depends on
+the input and the number of reducers alone. What else they write or count is thrown away.
+"""
+
+import itertools
+from collections.abc import Iterator
+from contextlib import closing
+
+from fastmr.core.sample import KeySample
+from fastmr.core.streams import JoinedSources, Source
+from fastmr.formats.base import Split
+from fastmr.operators.base import NativeMapper
+from fastmr.tasks.map_task import map_source
+from fastmr.tasks.running import RunningAttempt
+
+_WINDOWS_PER_PARTITION = 24
+_LEAST_WINDOWS, _MOST_WINDOWS = 128, 1 << 14
+_WINDOW_BYTES = 256
+_MOST_RECORDS = 10_000  # Of a file that cannot be split, whose start is all that can be sampled.
+
+
+def run_sample(running: RunningAttempt) -> list[bytes]:
+    stage, files = running.stage, running.attempt.task.splits
+    sample = KeySample(running.shuffle_keys(), stage.recipe.order.grouping_fields)
+    windows = min(_MOST_WINDOWS, max(_LEAST_WINDOWS, stage.reducers * _WINDOWS_PER_PARTITION))
+    stride = max(_WINDOW_BYTES, sum(whole.file.size for _, whole in files) // windows)
+    passed = 0
+    for feed, whole in files:
+        starts = range(-passed % stride, whole.file.size, stride)
+        passed += whole.file.size
+        if not starts:
+            continue
+        sources = _windows(running, feed, whole, starts)
+        if not (whole.divisible and isinstance(stage.feeds[feed].mapper, NativeMapper)):
+            # A mapper's set-up may be slow, so it runs once for the file.
+            sources = iter([JoinedSources(sources, _MOST_RECORDS)])
+        for source in sources:
+            with closing(source):
+                map_source(running, feed, source, whole.file.name, sample)
+    return _bounds(sample.found, stage.reducers)
+
+
+def _windows(running: RunningAttempt, feed: int, whole: Split, starts: range) -> Iterator[Source]:
+    """A window from each start, widened until it has held a record or has reached the next."""
+    input_format = running.stage.feeds[feed].format
+    if not whole.divisible:
+        yield input_format.open(whole, running.bench)
+        return
+
+    def in_units(offset: int) -> int:
+        return min(offset, whole.file.size) * whole.length // whole.file.size
+
+    for offset in starts:
+        start, end = in_units(offset), in_units(offset + starts.step)
+        length = max(1, in_units(_WINDOW_BYTES))
+        while start < end:
+            window = whole._replace(start=start, length=min(length, end - start))
+            source = input_format.open(window, running.bench)
+            yield source
+            start, length = end if source.records else start + length, 2 * length
+
+
+def _bounds(sample: list[tuple[bytes, int]], partitions: int) -> list[bytes]:
+    """Each range aims at an equal share of what is left, so one heavy key spoils no other."""
+    weights = [
+        (key, sum(weight for _, weight in same))
+        for key, same in itertools.groupby(sorted(sample), lambda found: found[0])
+    ]
+    bounds: list[bytes] = []
+    left, held = sum(weight for _, weight in weights), 0
+    for key, weight in weights:
+        ranges_left = partitions - len(bounds)
+        if held and ranges_left > 1 and held + weight / 2 > left / ranges_left:
+            bounds.append(key)
+            left, held = left - held, 0
+        held += weight
+    return bounds

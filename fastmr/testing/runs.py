@@ -1,0 +1,101 @@
+"""Run code on records, and compare what comes out with what should."""
+
+import difflib
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from fastmr.cache import Paths
+from fastmr.counters import Counters
+from fastmr.driver import Resources
+from fastmr.job import Job, MapperLike, ReducerLike, collect_job
+
+Pair = tuple[Any, Any]
+
+_SHOWN_LINES = 40
+
+
+class Output(NamedTuple):
+    pairs: list[Pair]
+    counters: Counters
+
+    def expect(
+        self, pairs: Iterable[Pair] | Mapping[Any, Any], *, ordered: bool = True
+    ) -> "Output":
+        """Raise AssertionError, showing the difference, unless these were the pairs. Floats need
+        only be close. Without `ordered`, and for a dict, any order will do."""
+        expected = list(pairs.items() if isinstance(pairs, Mapping) else pairs)
+        if lines := difference(expected, self.pairs, ordered and not isinstance(pairs, Mapping)):
+            raise AssertionError("\n".join(["the pairs differ (- expected, + emitted):", *lines]))
+        return self
+
+
+def run_job(
+    job: Job,
+    *inputs: Iterable[Any],
+    settings: Mapping[str, object] | None = None,
+    files: Paths = (),
+) -> Output:
+    """Each of the `inputs` is an iterable of records. A join takes several."""
+    if not inputs or any(isinstance(records, str | bytes) for records in inputs):
+        raise TypeError('the records go in a list, such as ["a line"]')
+    resources = Resources(memory="64M", executor="inline", files=files)
+    with collect_job(job, inputs, resources, settings) as pairs:
+        return Output(list(pairs), pairs.result.counters)
+
+
+def run_mapper(
+    mapper: MapperLike,
+    records: Iterable[Any],
+    *,
+    settings: Mapping[str, object] | None = None,
+    files: Paths = (),
+) -> Output:
+    """The pairs come in the order that they were emitted."""
+    return run_job(Job(mapper=mapper, reducers=0), records, settings=settings, files=files)
+
+
+def run_reducer(
+    reducer: ReducerLike,
+    groups: Mapping[Any, Iterable[Any]] | Iterable[tuple[Any, Iterable[Any]]],
+    *,
+    settings: Mapping[str, object] | None = None,
+    files: Paths = (),
+) -> Output:
+    """`groups` gives each key's values. The reducer sees the keys sorted, as in a job."""
+    listed = groups.items() if isinstance(groups, Mapping) else groups
+    pairs = ((key, value) for key, values in listed for value in values)
+    return run_job(Job(reducer=reducer, reducers=1), pairs, settings=settings, files=files)
+
+
+def difference(expected: list[Pair], found: list[Pair], ordered: bool = True) -> list[str]:
+    """The lines of a diff, or none if the pairs agree."""
+    if len(expected) == len(found) and all(map(_agree, expected, found)):
+        return []
+    if ordered:
+        lines = list(difflib.unified_diff([*map(repr, expected)], [*map(repr, found)], lineterm=""))
+        lines = lines[2:] or ["(they print alike, but are not equal)"]
+    else:
+        missing, extra = [], sorted(found, key=repr)
+        for pair in sorted(expected, key=repr):
+            place = next((n for n, other in enumerate(extra) if _agree(pair, other)), None)
+            if place is None:
+                missing.append(pair)
+            else:
+                del extra[place]
+        lines = [*(f"-{pair!r}" for pair in missing), *(f"+{pair!r}" for pair in extra)]
+    hidden = len(lines) - _SHOWN_LINES
+    return lines[:_SHOWN_LINES] + [f"... and {hidden} more lines"] * (hidden > 0)
+
+
+def _agree(a: Any, b: Any) -> bool:
+    if isinstance(a, float) and isinstance(b, float):
+        return math.isclose(a, b, rel_tol=1e-9, abs_tol=1e-12) or (a != a and b != b)
+    if hasattr(a, "tolist") and hasattr(b, "tolist"):
+        return _agree(a.tolist(), b.tolist())
+    for kind in (tuple, list):
+        if isinstance(a, kind) and isinstance(b, kind):
+            return len(a) == len(b) and all(map(_agree, a, b))
+    if isinstance(a, dict) and isinstance(b, dict):
+        return a.keys() == b.keys() and all(_agree(a[name], b[name]) for name in a)
+    return bool(a == b)
