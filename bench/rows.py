@@ -5,10 +5,12 @@ from dataclasses import replace
 
 from bench import answers
 from bench.contenders import PYTHON, Contender, fastmr, gnu, hadoop_visits, job, library, peer
+from bench.peers import CORES, MEMORY
 from bench.targets import Row
 
 AGGREGATE = ("aggregate", "--key", "1", "--sum", "4")
 RAW_SPILLS = ("-D", "mapreduce.map.output.compress=false")
+LZ4_SPILLS = ("-D", "mapreduce.map.output.compress=true")
 ENGINES = ("DuckDB", "Polars")
 
 # Name, title and input.
@@ -47,7 +49,9 @@ def _sort() -> Iterator[Row]:
     ours = fastmr("fastmr", ("sort",), *task)
     raw = fastmr("fastmr, raw spills", ("sort", *RAW_SPILLS), *task)
     peers = gnu(*task), *(peer(engine, "sort", *task) for engine in ENGINES)
+    lz4 = fastmr("fastmr, LZ4 spills", ("sort", *LZ4_SPILLS), *task)
     yield Row("sort", "sort", "sort", ours, peers, must=2, aim=2.5)
+    yield Row("sort-lz4", "sort, LZ4 spills", "sort", lz4, peers, must=2, aim=2.5)
     yield Row("sort-raw", "sort, raw spills", "sort", raw, peers, must=2, aim=4)
     yield _tenfold("sort", ours)
 
@@ -154,4 +158,4 @@ def _library() -> Iterator[Row]:
     yield Row(name, "mapper, NumPy batches", name, ours, (rival,), must=5)
 
 
-ROWS = (*_sort(), *_native(), *_python_words(), *_visits(), *_shapes(), *_library())
+ROWS = (*_sort(), *_streaming(), *_native(), *_python_words(), *_visits(), *_shapes(), *_library())

@@ -25,13 +25,23 @@ def listed(paths: Paths) -> list[str]:
     return [os.fsdecode(path) for path in several]
 
 
+def local_path(path: str) -> str:
+    if "://" in path and not path.startswith("file:"):
+        raise BadInput(f"{path} is not a local path, and fastmr reads local files")
+    return path.removeprefix("file://").removeprefix("file:")
+
+
 def fill_cache(directory: str, files: Paths, archives: Paths, modules: Paths) -> Cache:
     cache = Cache({}, [])
+    sources: dict[str, tuple[str, bool]] = {}
     for entries, is_archive in ((files, False), (archives, True)):
         for entry in listed(entries):
             path, alias = _path_and_alias(entry)
-            if alias in cache.files:
+            source = os.path.realpath(path), is_archive
+            if sources.setdefault(alias, source) != source:
                 raise BadInput(f"two cached files are named {alias}. Rename one with PATH#ALIAS")
+            if alias in cache.files:
+                continue
             cache.files[alias] = target = os.path.join(directory, "files", alias)
             os.makedirs(os.path.dirname(target), exist_ok=True)
             if is_archive:
@@ -46,7 +56,7 @@ def fill_cache(directory: str, files: Paths, archives: Paths, modules: Paths) ->
 
 
 def _existing(path: str) -> str:
-    path = path.removeprefix("file://")
+    path = path if os.path.exists(path) else local_path(path)
     if not os.path.exists(path):
         raise MissingInput(f"the file {path}, which is to be cached, does not exist")
     return path

@@ -16,7 +16,7 @@ class Collected(Iterator[tuple[Any, Any]]):
     def __init__(self, run: Run, result: Result) -> None:
         self.result = result
         self._scratch = run.scratch
-        values = ValueCodec(run.classes)
+        self._values = values = ValueCodec(run.classes)
         self._pairs = (
             pair for spool in run.spools for pair in SpoolSource(spool.path, values, Control())
         )

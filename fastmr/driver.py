@@ -71,6 +71,7 @@ class Run:
         self.job_id = f"job_{time.strftime('%Y%m%d%H%M%S')}_{os.urandom(4).hex()}"
         self.classes = ClassTable(growing=True)
         self.keeps_scratch = False
+        self.early_notices: list[str] = []
         self.spools: list[InputFile] = []
         self._started = time.monotonic()
         self._resources = resources
@@ -130,8 +131,13 @@ class Run:
                     raise
 
     def _place(self, recipe: Recipe, feeds: tuple[Feed, ...]) -> Placement:
-        if recipe.reducers != 0 and getattr(recipe.reducer, "tags_inputs", False):
-            recipe.reducer.check_inputs(len(feeds))
+        if getattr(recipe.reducer, "tags_inputs", False) and (
+            len(feeds) < recipe.reducer.least_inputs or feeds != tuple(self._feeds)
+        ):
+            raise BadInput(
+                f"{recipe.reducer!r} has to be the job's first shuffle, and a join needs two "
+                "inputs or more: a list of paths for run(), or of Inputs for collect()"
+            )
         memory, workers, _, executor, *_ = self._resources
         return place(recipe, feeds, self.settings, memory, workers, executor)
 
@@ -143,7 +149,8 @@ class Run:
     ) -> Result:
         journal.record("job_started", job_id=self.job_id, name=self._name)
         budgets = [notice for *_, placement in stages for notice in placement.budget.notices]
-        self._tell(journal, [*self.settings.notices, *self.scratch.notices, *budgets])
+        notices = [*self.early_notices, *self.settings.notices, *self.scratch.notices, *budgets]
+        self._tell(journal, notices)
         asked, scratch = self._resources, self.scratch.path
         cache = fill_cache(
             os.path.join(scratch, "cache"), asked.files, asked.archives, asked.modules

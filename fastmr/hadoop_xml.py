@@ -12,24 +12,26 @@ _DEEPEST = 20
 _LONGEST_VALUE = 1 << 20
 
 
-def read_configuration(paths: Iterable[str], defined: Mapping[str, object]) -> dict[str, str]:
-    """A later file wins, except over a final property. `defined` wins over all, in variables."""
+def read_configuration(
+    paths: Iterable[str], defined: Mapping[str, object], current_names: Mapping[str, str]
+) -> dict[str, str]:
+    """A later file wins, except over a final property, and what is `defined` wins over all.
+    `current_names` resolves old aliases. An empty value sets nothing."""
     values: dict[str, str] = {}
     final: set[str] = set()
     for path in paths:
         for element in _root(path).iter("property"):
             name, value, is_final = (
-                element.findtext(part, element.get(part)) for part in ("name", "value", "final")
+                element.findtext(part, element.get(part, "")) for part in ("name", "value", "final")
             )
-            if not (name and name.strip()):
+            if not (name := current_names.get(name.strip(), name.strip())):
                 raise BadSetting(f"{path} has a property with no name")
-            if value is not None and name.strip() not in final:
-                values.pop(name.strip(), None)
-                values[name.strip()] = value
-            if (is_final or "").strip() == "true":
-                final.add(name.strip())
-    known = {**values, **{name: str(value) for name, value in defined.items()}}
-    return {name: _expanded(name, value, known) for name, value in values.items()}
+            if value and name not in final:
+                values[name] = value
+            if is_final.strip() == "true":
+                final.add(name)
+    values |= {current_names.get(name, name): str(value) for name, value in defined.items()}
+    return {name: _expanded(name, value, values) for name, value in values.items()}
 
 
 def _root(path: str) -> ElementTree.Element:
@@ -37,8 +39,8 @@ def _root(path: str) -> ElementTree.Element:
         root = ElementTree.parse(path).getroot()
     except FileNotFoundError:
         raise MissingInput(f"the configuration {path} does not exist") from None
-    except ElementTree.ParseError as error:
-        raise BadSetting(f"the configuration {path} is not XML: {error}") from None
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise BadSetting(f"the configuration {path} is not XML that can be read: {error}") from None
     if root.tag != "configuration":
         raise BadSetting(f"{path} starts with <{root.tag}>, but Hadoop's with <configuration>")
     if root.find(".//{http://www.w3.org/2001/XInclude}include") is not None:

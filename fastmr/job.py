@@ -100,10 +100,11 @@ class Job:
         if not isinstance(following, Job):
             raise TypeError(f"then() takes a Job, not {shown(following)}")
         *earlier, last = steps = [*steps_of(self), *steps_of(following)]
-        if any(step.output_format for step in earlier) or any(s.input_format for s in steps[1:]):
+        writes_early = any(step.output_format or step.lazy_output for step in earlier)
+        if writes_early or any(step.input_format for step in steps[1:]):
             raise ValueError(
                 "a pipeline's first job alone has an input_format, and only its last an "
-                "output_format"
+                "output_format or lazy_output"
             )
         names = [name for step in steps for name in step.outputs]
         if len(set(names)) < len(names):
@@ -155,7 +156,7 @@ class Job:
             )
         resources = Resources(memory, workers, scratch, executor, files, archives, modules)
         several = isinstance(source, list | tuple) and any(isinstance(i, Input) for i in source[:1])
-        return collect_job(self, source if several else [source], resources, settings)
+        return collect_job(self, source if several else [source], resources, settings, Committer())
 
 
 def steps_of(job: Job) -> list[Job]:
@@ -178,7 +179,11 @@ def run_job(
 
 
 def collect_job(
-    job: Job, sources: Any, resources: Resources, settings: Mapping[str, object] | None
+    job: Job,
+    sources: Any,
+    resources: Resources,
+    settings: Mapping[str, object] | None,
+    committer: Committer,
 ) -> Collected:
     """Each of the `sources` is an Input or an iterable of records."""
     with Run(_name(job), settings, resources, [_warn_of_notices]) as run:
@@ -189,7 +194,7 @@ def collect_job(
                 path = os.path.join(run.scratch.path, f"records-{number}")
                 spool = spool_records(source, path, run.new_keys())
                 run.add_files([spool], Feed(SpoolInput(), steps_of(job)[0].mapper))
-        return Collected(run, run.execute(_recipes(job, run, None), Committer()))
+        return Collected(run, run.execute(_recipes(job, run, None), committer))
 
 
 def default_format(mapper: object) -> InputFormat:
@@ -205,6 +210,8 @@ def _recipes(pipeline: Job, run: Run, output_format: OutputFormat | None) -> lis
         step = Step(number, job.mapper, job.outputs)
         keeps_own = asked is None or (job.reducers == 0 and len(jobs) > 1)
         reducers = job.reducers if keeps_own else asked
+        if reducers == 0 and (job.reducer or job.total_order or not _order(job).is_plain):
+            run.early_notices.append("with 0 reducers, a job's reducer and order are left out")
         if reducers != 0:
             recipe = Recipe((*mappers, step), job.combiner, job.reducer, output_format=None)
             recipes.append(

@@ -1,6 +1,7 @@
 """The one table of settings, under Hadoop's names and their old aliases."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -213,7 +214,7 @@ COMPRESS = _add(
     "mapreduce.map.output.compress",
     SWITCH,
     None,
-    "Compress spills. With this and the codec unset, blocks that gain little stay raw.",
+    "Compress spills. With this and the codec unset, blocks stay raw where it does not pay.",
     "mapred.compress.map.output",
 )
 CODEC = _add(
@@ -243,6 +244,12 @@ def _by_any_name(rows: Iterable[Setting]) -> dict[str, Setting]:
 
 _BY_ANY_NAME = _by_any_name(TABLE.values())
 _RESERVED = ("mapreduce.", "mapred.", "io.", "textinputformat.", "fastmr.")
+# Common names that resemble ours, and are no slips.
+_SURELY_HADOOPS = (
+    r"mapred(uce)?\.(job\.(maps|tags|jar|queue\.?name|priority)|map\.tasks|task\.timeout"
+    r"|(map|reduce|child)\.(env|memory\.mb|java\.opts|speculative|max\.?attempts)"
+    r"|output\.(fileoutputformat\.)?compress(ion)?(\.codec|\.type)?)|tmp(files|archives|jars)"
+)
 
 
 class Settings(Mapping[str, Any]):
@@ -308,17 +315,19 @@ def _parsed(row: Setting, name: str, value: object) -> Any:
 
 def _about_unknown(name: str, known: Iterable[str]) -> list[str]:
     """Refuse what is surely a slip. Hadoop has hundreds of other names, which only get a notice."""
+    if re.fullmatch(_SURELY_HADOOPS, name):
+        return [f"the setting {name} has no effect in fastmr."]
     if "." not in name:
         return []
     from difflib import SequenceMatcher, get_close_matches
 
     suggestion = ""
     for close in get_close_matches(name.strip().lower(), known, n=1, cutoff=0.8):
-        suggestion = f" Did you mean {close}?"
         changes = SequenceMatcher(None, name.strip().lower(), close).get_opcodes()
         slips = sum(max(b - a, d - c) for change, a, b, c, d in changes if change != "equal")
         if slips <= (2 if len(close) > 18 or name.startswith(_RESERVED) else 1):
-            raise BadSetting(f"there is no setting {name}.{suggestion}")
+            raise BadSetting(f"there is no setting {name}. Did you mean {close}?")
+        suggestion = f" Did you mean {close}?"
     if name.startswith(_RESERVED):
         return [f"the setting {name} has no effect in fastmr.{suggestion}"]
     return []

@@ -42,7 +42,7 @@ def test_files_directories_and_archives_by_alias(here):
         archive.writestr("y/e", "E")
     pairs = fastmr.Job(mapper=read_cached, reducers=0).collect(
         ["a.txt", "other", "d/b.txt", "t/x/c", "t/l", "z.zip/y/e"],
-        files=["a.txt", "a.txt#other", Path("d")],
+        files=["a.txt", "./a.txt", "file:a.txt#other", Path("d")],
         archives=["t.tgz#t", "z.zip"],
     )
     assert "".join(text for _, text in pairs) == "AABCCE"
@@ -70,7 +70,7 @@ def test_nothing_leaves_an_archives_directory(here, members):
     ("options", "words"),
     [
         ({"files": "nope"}, "nope, which is to be cached, does not exist"),
-        ({"files": ["in.txt", "in.txt"]}, "two cached files are named in.txt"),
+        ({"files": ["in.txt", ".#in.txt"]}, "two cached files are named in.txt"),
         ({"files": "in.txt#../up"}, "plain file name"),
         ({"archives": "in.txt"}, "neither a zip nor a tar"),
     ],

@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--key",
         action="extend",
-        type=options.comma_list,
+        type=_columns,
         required=True,
         metavar="COLUMNS",
         help="group by",
@@ -63,8 +63,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_job_options(parser)
 
 
+def _columns(text: str) -> list[str]:
+    return text.split(",")
+
+
 def _results(kind: type[Folding], text: str) -> list[tuple[Folding, str]]:
-    return [(kind(), column) for column in options.comma_list(text)]
+    return [(kind(), column) for column in _columns(text)]
 
 
 def _column(text: str, header: bool) -> int | str:

@@ -14,6 +14,7 @@ from fastmr.cli.tool import run_with_options
 from fastmr.job import Job
 from fastmr.operators.aggregators import Sum
 from fastmr.operators.mappers import Matches
+from fastmr.settings import REDUCERS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,6 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    if str(options.settings_of(arguments).get(REDUCERS.name)) == "0":
+        raise argparse.ArgumentTypeError("counting needs at least one reducer")
     source = os.fsencode(arguments.pattern) if arguments.bytes else arguments.pattern
     group = int(arguments.group) if arguments.group.isdecimal() else arguments.group
     try:

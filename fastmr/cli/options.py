@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 from fastmr import settings
@@ -12,6 +13,7 @@ from fastmr.formats.encodings import checked_encoding
 from fastmr.formats.text import TextOutput
 from fastmr.operators.base import NativeMapper, NativeReducer
 from fastmr.scheduling.journal import Event
+from fastmr.settings import Setting
 from fastmr.sizes import format_size
 from fastmr.tasks.stage import Feed, Recipe
 
@@ -80,7 +82,7 @@ def add_job_options(parser: argparse.ArgumentParser) -> None:
 
 
 def comma_list(text: str) -> list[str]:
-    return text.split(",")
+    return [item for item in text.split(",") if item]
 
 
 def setting_pair(text: str) -> tuple[str, str]:
@@ -90,19 +92,20 @@ def setting_pair(text: str) -> tuple[str, str]:
     return name, value
 
 
-def settings_of(arguments: argparse.Namespace) -> dict[str, object]:
+def settings_of(arguments: argparse.Namespace, more: Iterable[Setting] = ()) -> dict[str, object]:
     """A name that is repeated, under any alias, takes its last value."""
     given: dict[str, object] = {}
     reducers = [] if arguments.reducers is None else [(settings.REDUCERS.name, arguments.reducers)]
     for name, value in [*arguments.settings, *reducers]:
         given.pop(name, None)
         given[name] = value
-    if not arguments.conf:
+    if not (arguments.conf or any("${" in value for _, value in arguments.settings)):
         return given
     from fastmr.hadoop_xml import read_configuration  # Slow to import.
 
-    configured = read_configuration(arguments.conf, given)
-    return {**{name: configured[name] for name in configured if name not in given}, **given}
+    rows = (*settings.TABLE.values(), *more)
+    current_names = {alias: row.name for row in rows for alias in row.aliases}
+    return {**read_configuration(arguments.conf, given, current_names)}
 
 
 def resources_of(arguments: argparse.Namespace) -> Resources:

@@ -7,15 +7,18 @@ exist, 3 a setting is wrong, 4 the output exists, 5 another I/O error, 6 interru
 """
 
 import argparse
+import re
 import sys
 from typing import NoReturn
 
 from fastmr import settings
+from fastmr.cache import local_path
 from fastmr.cli import options
 from fastmr.core.errors import BadInput, BadSetting, ExistingOutput, FastmrError, MissingInput
 from fastmr.driver import Run
 from fastmr.errors import JobFailed
 from fastmr.streaming import properties
+from fastmr.streaming.environment import file_uri
 from fastmr.streaming.job import Request, describe_job
 
 _STATUSES = {MissingInput: 2, BadSetting: 3, ExistingOutput: 4, OSError: 5}
@@ -46,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-input", action="extend", nargs="+", required=True, metavar="PATH", help="may be repeated")
     add("-output", required=True, metavar="DIR", help="a new directory")
     add("-mapper", metavar="COMMAND", help="(the identity)")
-    add("-combiner", metavar="COMMAND", help="it has to keep its keys, in their order")
+    add("-combiner", metavar="COMMAND", help="it has to keep its keys")
     add("-reducer", metavar="COMMAND", help="or aggregate, or NONE for no reducers (the identity)")
     for flag, (_, meaning) in _AS_SETTINGS.items():
         add(flag, metavar="VALUE", help=meaning)
@@ -98,7 +101,16 @@ def _run(arguments: argparse.Namespace) -> None:
             arguments.settings.append((row.name, value))
     if arguments.io is not None:
         arguments.settings += [(row.name, arguments.io) for row in properties.PIPE_FORMATS]
-    given, resources = options.settings_of(arguments), options.resources_of(arguments)
+    inputs, output = list(map(local_path, arguments.input)), local_path(arguments.output)
+    arguments.settings += [
+        (properties.INPUTS.name, ",".join(map(file_uri, inputs))),
+        (properties.OUTPUT.name, file_uri(output)),
+    ]
+    given, resources = (
+        options.settings_of(arguments, properties.ROWS),
+        options.resources_of(arguments),
+    )
+    _check_settings(given, reporter)
     request = Request(
         arguments.mapper,
         arguments.combiner,
@@ -109,9 +121,9 @@ def _run(arguments: argparse.Namespace) -> None:
     with Run(None, given, resources, [reporter], properties.ROWS) as job:
         if arguments.verbose:
             print(*(f"{name}={job.settings[name]!r}" for name in job.settings), sep="\n")
-        feed, recipe = describe_job(request, job.settings)
-        job.add_paths(map(_local, arguments.input), feed)
-        result = job.execute([recipe], job.directory(_local(arguments.output), arguments.overwrite))
+        feed, recipe = describe_job(request, job.settings, job.early_notices)
+        job.add_paths(inputs, feed)
+        result = job.execute([recipe], job.directory(output, arguments.overwrite))
     reporter.finish(result)
 
 
@@ -127,7 +139,11 @@ def _check_flags(arguments: argparse.Namespace, reporter: options.Reporter) -> N
             reporter({"event": "notice", "text": f"-{flag} has no effect in fastmr"})
 
 
-def _local(path: str) -> str:
-    if "://" in path and not path.startswith("file:"):
-        raise BadInput(f"{path} is not a local path, and fastmr reads local files")
-    return path.removeprefix("file://").removeprefix("file:")
+def _check_settings(given: dict[str, object], reporter: options.Reporter) -> None:
+    """A spill codec cannot change the result, so a line that names another one still runs."""
+    for name in ("fs.defaultFS", "fs.default.name"):
+        if "://" in str(given.get(name)):
+            local_path(str(given[name]))
+    for name in (settings.CODEC.name, *settings.CODEC.aliases):
+        if re.fullmatch(r"[\w.]+(?<!Lz4)(?<!Snappy)Codec", str(given.get(name))):
+            reporter({"event": "notice", "text": f"spills use lz4, not {given.pop(name)}"})

@@ -23,6 +23,7 @@ cdef enum:
     LABEL_BYTES = 4
     RECORD_ROOM = MAX_RECORD_HEADER + LABEL_BYTES
     RECORD_CHARGE = 16  # What Hadoop counts against the spill percent for each record.
+    LARGE_OUTPUT = 32 << 20  # Before this much, compressing takes too little time to matter.
 
 
 @cython.final
@@ -246,6 +247,7 @@ cdef class Collector(Sink):
         cdef SpillWriter writer
         cdef uint32_t partition
         with SpillWriter(self._new_path(), self._options, self.keys, self._control) as writer:
+            writer.weighs_time = self._spilled_bytes >= LARGE_OUTPUT
             with nogil:
                 for partition in range(self._partitions):
                     if run.select(partition) and combine:
@@ -254,6 +256,7 @@ cdef class Collector(Sink):
                         writer.put_record(&run.current)
                     writer.end_segment()
             self.spills.append(writer.finish())
+        self._spilled_bytes += writer.record_bytes
         if combine:
             self.combined_records += writer.records
         return 0

@@ -14,6 +14,7 @@ cdef class OutputFile:
     cdef readonly object path
     cdef readonly int64_t offset
     cdef Buffer pending
+    cdef double seconds_writing
     cdef Control _control
     cdef int _descriptor
     cdef bint _suspended

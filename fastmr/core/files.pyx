@@ -4,6 +4,7 @@ from libc.errno cimport EINTR, errno
 from posix.unistd cimport close, pread, pwrite, write
 
 from fastmr.core.buffer cimport release, reserve
+from fastmr.core.clock cimport now
 
 import os
 
@@ -63,7 +64,7 @@ cdef class OutputFile:
         self.abandon()
 
     def suspend(self):
-        """Hold no descriptor and no buffer until there is more to write."""
+        """Free the buffer. From now on the file is open only while it is written to."""
         self.finish()
         self._suspended = True
         reserve(&self.pending, 0)
@@ -81,7 +82,8 @@ cdef class OutputFile:
         self._control.check()
         if self._suspended and self.pending.size:
             with gil:
-                self._descriptor, self._suspended = os.open(self.path, os.O_WRONLY), False
+                self._descriptor = os.open(self.path, os.O_WRONLY)
+        self.seconds_writing -= now()
         while done < self.pending.size:
             size = self.pending.size - done
             if self._is_stream:
@@ -95,5 +97,10 @@ cdef class OutputFile:
                 fail_with_errno(self.path)
             else:
                 self._control.check()
+        self.seconds_writing += now()
         self.pending.size = 0
+        if self._suspended and self._descriptor >= 0:
+            with gil:
+                descriptor, self._descriptor = self._descriptor, -1
+                os.close(descriptor)
         return 0

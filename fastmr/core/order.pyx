@@ -91,6 +91,8 @@ cdef class OrderedKeys(KeyCodec):
             finally:
                 self.reverse = False
 
+        if len(key) <= self._descending[len(self._descending) - 1]:
+            self._refuse_descending(key)
         KeyCodec.encode(self, key, out, notes)
         cdef uint8_t* at = out.data + 1
         cdef const uint8_t* end

@@ -6,13 +6,15 @@ Stability rests on one rule: a merge joins only consecutive runs, and takes thei
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 
+from fastmr.core.collector import Collector
 from fastmr.core.control import Control
 from fastmr.core.merge import Merger
 from fastmr.core.reductions import Copy
 from fastmr.core.runs import Segment, SortOptions
 from fastmr.core.spill import SegmentReader, SpillWriter, read_segment
+from fastmr.core.streams import RecordStream
 
 _LARGEST_READ = 256 << 10
 _READER_OVERHEAD = 1 << 10
@@ -29,9 +31,15 @@ class MergePasses:
         self._control = control
         self._own_files: set[str] = set()
 
-    def adopt(self, segments: Iterable[Segment]) -> None:
-        """Have the files of segments that nobody else needs removed as soon as they are merged."""
-        self._own_files.update(segment.path for segment in segments)
+    def all_of(self, collector: Collector) -> AbstractContextManager[RecordStream]:
+        """The records of a collector with one partition. Its spills go as they are merged."""
+        in_memory = collector.sorted_in_memory()
+        if in_memory is not None:
+            collector.close()
+            return nullcontext(in_memory)
+        spills = collector.finish()
+        self._own_files.update(spill.path for spill in spills)
+        return self.merged(read_segment(spill, 0) for spill in spills)
 
     @contextmanager
     def merged(self, segments: Iterable[Segment]) -> Iterator[Merger]:

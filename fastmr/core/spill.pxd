@@ -20,6 +20,7 @@ cdef struct IndexEntry:
 
 @cython.final
 cdef class SpillWriter(Sink):
+    cdef bint weighs_time
     cdef OutputFile _file
     cdef Codec _codec
     cdef bytes _header
@@ -36,4 +37,5 @@ cdef class SpillWriter(Sink):
     cdef int end_segment(self) except -1 nogil
     cdef int _begin_block(self) except -1 nogil
     cdef int _end_block(self) except -1 nogil
+    cdef bint _pays(self, size_t plain, double seconds) noexcept nogil
     cdef int _compress(self, size_t size) except -1 nogil

@@ -10,6 +10,7 @@ from posix.fcntl cimport O_CLOEXEC, O_RDONLY, open as open_descriptor
 from posix.unistd cimport close
 
 from fastmr.core.buffer cimport append, end_at, release, reserve
+from fastmr.core.clock cimport now
 from fastmr.core.control cimport Control
 from fastmr.core.files cimport WRITE_BYTES, fail_with_errno, read_at
 from fastmr.core.kernels cimport (
@@ -141,18 +142,28 @@ cdef class SpillWriter(Sink):
             self._file.flush()
         return self._begin_block()
 
+    cdef bint _pays(self, size_t plain, double seconds) noexcept nogil:
+        """Saving less than a third never does, and three quarters always. In between, a writer
+        that `weighs_time` asks whether the disk would have been quicker. While the page cache
+        takes its writes it is; once the system holds the writer back, it is not."""
+        cdef size_t saved = plain - self._compressed.size
+        if not self.weighs_time or 3 * saved < plain or 4 * saved >= 3 * plain:
+            return 3 * saved >= plain
+        return saved * self._file.seconds_writing >= seconds * self._file.offset
+
     cdef int _compress(self, size_t size) except -1 nogil:
-        """Return whether to store the open block compressed. Where that saves less than a
-        third, it is not even tried on the next blocks, for longer each time."""
+        """Return whether to store the open block compressed. Where that does not pay, it is not
+        even tried on the next blocks, for longer each time."""
         if self._raw_blocks_left:
             self._raw_blocks_left -= 1
             return 0
         self._compressed.size = 0
+        cdef double started = now()
         cdef bint smaller = self._codec.compress(
             self._file.pending.data + self._block_start + BLOCK_HEADER, size, &self._compressed)
         if not self._only_if_it_pays:
             return smaller
-        if smaller and self._compressed.size <= size - size // 3:
+        if smaller and self._pays(size, now() - started):
             self._raw_streak = 0
             return 1
         if size >= self._block_bytes // 2:  # The short end of a segment says little.

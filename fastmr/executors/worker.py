@@ -35,12 +35,14 @@ def main(reading: int, writing: int) -> None:
     share_between_threads()
     gc.freeze()
 
-    runner = _Runner()
+    runner, process = _Runner(), os.getpid()
     while next_work := work.get():
         outcome = runner.run(*next_work)
         for stream in (sys.stdout, sys.stderr):
             with suppress(AttributeError, OSError, ValueError):
                 stream.flush()
+        if os.getpid() != process:  # User code forked, and its child has left through here.
+            os._exit(0)
         channel.send(outcome._replace(error=None) if isinstance(outcome, Failure) else outcome)
 
 

@@ -62,8 +62,11 @@ class Writer(Protocol):
     def finish(self) -> dict[str, int]:
         """Complete the output, and return the built-in counters that writing adds to."""
 
+    @property
+    def held_bytes(self) -> int: ...
+
     def suspend(self) -> None:
-        """Hold no open file until there is more to write."""
+        """Write out what is held, and from now on keep no file open between writes."""
 
     def abandon(self) -> None:
         """Let go of everything. It is called last, also after finish()."""

@@ -18,20 +18,15 @@ _UNSAFE = re.compile(r"[^\w .+-]")
 
 class PartitionedOutput(OutputFormat):
     """Writes each pair, whole, under a directory for each of the key's first fields:
-    `by="country"` gives country=fr/part-r-00000. A task holds at most `max_open` files open."""
+    `by="country"` gives country=fr/part-r-00000. A task holds one of its files open at a time."""
 
-    def __init__(
-        self, by: str | Sequence[str], format: OutputFormat | None = None, *, max_open: int = 16
-    ) -> None:
+    def __init__(self, by: str | Sequence[str], format: OutputFormat | None = None) -> None:
         self.by = (by,) if isinstance(by, str) else tuple(by)
         self.format = format or TextOutput()
-        self.max_open = max_open
         if not self.by or not all(re.fullmatch(r"[^\W_][\w-]*", name) for name in self.by):
             raise ValueError(f"`by` takes names of letters, digits, - and _, not {by!r}")
         if not isinstance(self.format, OutputFormat):
             raise TypeError(f"format must be an OutputFormat, not {shown(format)}")
-        if max_open < 1:
-            raise ValueError(f"max_open must be at least 1, not {max_open}")
 
     def open(self, destination: Destination, bench: Workbench) -> Router:
         def open_writer(directory: str) -> Writer:
@@ -39,7 +34,7 @@ class PartitionedOutput(OutputFormat):
             os.makedirs(path, exist_ok=True)
             return self.format.open(destination._replace(directory=path), bench)
 
-        return Router(bench.keys, len(self.by), self._directory_of, open_writer, self.max_open)
+        return Router(bench.keys, len(self.by), self._directory_of, open_writer)
 
     def _directory_of(self, fields: tuple[Any, ...]) -> str:
         if len(fields) != len(self.by):

@@ -1,29 +1,29 @@
-"""Send each pair to the writer of its key's directory, with few files open at a time."""
+"""Send each pair to the writer of its key's directory, with one file open at a time."""
 from fastmr.core.streams cimport Sink
 
 from collections import Counter
 
 cdef Py_ssize_t MAX_REMEMBERED = 1 << 12
+cdef Py_ssize_t MAX_HELD_BYTES = 3 << 20
 
 
 cdef class Router(Sink):
     """`directory_of(fields)` names the directory for a key's first `width` fields, and
     `open_writer(directory)` is called once for each."""
     cdef Py_ssize_t _width
-    cdef Py_ssize_t _max_open
+    cdef readonly Py_ssize_t held_bytes
     cdef object _directory_of
     cdef object _open_writer
     cdef dict _writers
-    cdef dict _open  # The least recently used first.
+    cdef set _holding
     cdef dict _directories
 
-    def __init__(self, keys, width, directory_of, open_writer, max_open):
+    def __init__(self, keys, width, directory_of, open_writer):
         Sink.__init__(self, keys)
         self._width = width
-        self._max_open = max_open
         self._directory_of = directory_of
         self._open_writer = open_writer
-        self._writers, self._open, self._directories = {}, {}, {}
+        self._writers, self._holding, self._directories = {}, set(), {}
 
     @property
     def sink(self):
@@ -39,24 +39,27 @@ cdef class Router(Sink):
             if all_text and len(self._directories) < MAX_REMEMBERED:
                 self._directories[fields] = directory
 
-        writer = self._open.pop(directory, None)
+        writer = self._writers.get(directory)
         if writer is None:
-            if len(self._open) == self._max_open:
-                self._open.pop(next(iter(self._open))).suspend()
-            writer = self._writers.get(directory)
-            if writer is None:
-                writer = self._writers[directory] = self._open_writer(directory)
-        self._open[directory] = writer
-        (<Sink?>writer.sink).put_pair(key, value)
+            writer = self._writers[directory] = self._open_writer(directory)
+            writer.suspend()
+        self._holding.add(writer)
+        self.held_bytes -= writer.held_bytes
+        try:
+            (<Sink?>writer.sink).put_pair(key, value)
+        finally:
+            self.held_bytes += writer.held_bytes
         self.records += 1
+        if self.held_bytes > MAX_HELD_BYTES:
+            self.suspend()
         return 0
 
     def suspend(self):
-        while self._open:
-            self._open.popitem()[1].suspend()
+        while self._holding:
+            self._holding.pop().suspend()
+        self.held_bytes = 0
 
     def finish(self):
-        self.suspend()
         totals = Counter()
         for writer in self._writers.values():
             totals.update(writer.finish())

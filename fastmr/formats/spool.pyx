@@ -58,6 +58,10 @@ cdef class SpoolWriter(Sink):
         self.record_bytes = self._spill.record_bytes
         return {"BYTES_WRITTEN": self._spill.finish().size}
 
+    @property
+    def held_bytes(self):
+        return self._spill._file.pending.capacity + self._spill._compressed.capacity
+
     def suspend(self):
         self._spill.suspend()
 

@@ -58,6 +58,10 @@ cdef class TextWriter(Sink):
         self._file.finish()
         return {"BYTES_WRITTEN": self._file.offset, "PARTS_WITH_LINE_ENDS": int(self._met_line_end)}
 
+    @property
+    def held_bytes(self):
+        return self._out.capacity
+
     def suspend(self):
         self._flush()
         self._file.suspend()

@@ -13,7 +13,6 @@ from fastmr.core.keys import KeyCodec
 from fastmr.core.merge import Merger
 from fastmr.core.passes import MergePasses
 from fastmr.core.runs import BLOCK_BYTES, MAX_RING_BYTES, RING_FOOTPRINT, SortOptions, SpillNames
-from fastmr.core.spill import read_segment
 from fastmr.core.streams import RecordStream
 from fastmr.core.values import ValueCodec
 from fastmr.errors import Notice
@@ -72,13 +71,7 @@ class _Store:
 
     def sorted_stream(self) -> RecordStream:
         with self.closed_on_error():
-            in_memory = self.collector.sorted_in_memory()
-            if in_memory is not None:
-                self.collector.close()
-                return in_memory
-            segments = [read_segment(spill, 0) for spill in self.collector.finish()]
-            self._passes.adopt(segments)
-            return self._merging.enter_context(self._passes.merged(segments))
+            return self._merging.enter_context(self._passes.all_of(self.collector))
 
     def close(self) -> None:
         self._scratch.close()

@@ -56,7 +56,9 @@ def to_number(cell: object, index: int, *, first_row: bool) -> int | float:
     text = _text(cell).strip() if isinstance(cell, str | bytes) else ""
     if _WHOLE.fullmatch(text):
         return int(text)
-    if _REAL.fullmatch(text) and abs(float(text)) != float("inf"):
+    if _REAL.fullmatch(text):
+        if abs(float(text)) == float("inf"):
+            raise BadInput(f"column {index + 1} is {shown(cell)}, which is too large a number")
         return float(text)
     hint = ""
     if re.search(r"[0-9][,' ][0-9]", text):

@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
-from fastmr.core.errors import BadInput, FastmrError
+from fastmr.core.errors import FastmrError, UnusableRecord
 from fastmr.formats.base import Workbench
 from fastmr.formats.spool import SpoolSource, SpoolWriter
 from fastmr.operators.base import ObjectReducer, ReduceFunction
@@ -42,8 +42,10 @@ class Side:
             self._writer = None
         return SpoolSource(self._path, self._bench.keys.values, self._bench.control)
 
-    def __reduce__(self) -> Any:
-        raise TypeError("an input's values may lie on disk; emit list(values) instead")
+    def __reduce__(self) -> NoReturn:
+        raise UnusableRecord("an input's values may lie on disk; emit list(values) instead")
+
+    __str__ = __reduce__
 
     def _add(self, value: object, size: int) -> None:
         assert self._held is not None
@@ -71,6 +73,7 @@ class Cogroup(ObjectReducer):
     order that the inputs are listed. It emits pairs as any function reducer does."""
 
     tags_inputs = True
+    least_inputs = 1
 
     def __init__(self, reducer: Callable[..., Any]) -> None:
         if not callable(reducer):
@@ -96,9 +99,6 @@ class Cogroup(ObjectReducer):
 
         return cogroup
 
-    def check_inputs(self, inputs: int) -> None:
-        pass
-
 
 class Join(Cogroup):
     """Emits (key, (left, right)) for each combination of the inputs' values for a key.
@@ -107,15 +107,13 @@ class Join(Cogroup):
     last, and an `outer` one all, with None for what is missing. It takes any number of inputs.
     """
 
+    least_inputs = 2
+
     def __init__(self, how: str = "inner") -> None:
         if how not in _HOWS:
             raise ValueError(f"how is one of {', '.join(_HOWS)}, not {how!r}")
         self._how = how
         super().__init__(self._join)
-
-    def check_inputs(self, inputs: int) -> None:
-        if inputs < 2:
-            raise BadInput("Join needs a list of two inputs or more, and the job's first shuffle")
 
     def _join(self, key: object, *sides: Side) -> Iterator[tuple[object, tuple[Any, ...]]]:
         needed = {"inner": sides, "left": sides[:1], "right": sides[-1:], "outer": ()}[self._how]

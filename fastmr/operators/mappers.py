@@ -76,5 +76,8 @@ class Matches:
 
     def __call__(self, record: Any) -> list[tuple[Any, int]]:
         text = record[1] if isinstance(record, tuple) else record
+        if not isinstance(text, type(self._pattern.pattern)):
+            kind = type(self._pattern.pattern).__name__
+            raise UnusableRecord(f"Matches() needs {kind} to search, but got {shown(record)}")
         found = (match[self._group] for match in self._pattern.finditer(text))
         return [(match, 1) for match in found if match is not None]

@@ -3,6 +3,7 @@
 import copy
 import heapq
 from collections.abc import Callable, Iterator
+from numbers import Real
 from typing import Any, NamedTuple
 
 from fastmr.core.keys import KeyCodec
@@ -11,6 +12,7 @@ from fastmr.formats.base import Workbench
 from fastmr.operators.base import NativeReducer, ObjectReducer, ReduceFunction
 
 _MISSING: Any = object()
+_UNCHANGEABLE = (int, float, str, bytes, frozenset)
 
 
 class Distinct(NativeReducer):
@@ -48,7 +50,17 @@ class Top(ObjectReducer):
 
     def _choose(self, key: object, values: Iterator[Any]) -> list[tuple[object, Any]]:
         choose = heapq.nsmallest if self._smallest else heapq.nlargest
-        return [(key, value) for value in choose(self._n, values, key=self._key)]
+        return [(key, value) for value in choose(self._n, values, key=self._rank)]
+
+    def _rank(self, value: Any) -> Any:
+        return _without_nans(value if self._key is None else self._key(value))
+
+
+def _without_nans(value: Any) -> tuple[bool, Any]:
+    """NaN is the largest, as for Max, so that the result does not depend on where spills end."""
+    if isinstance(value, tuple):
+        return False, tuple(map(_without_nans, value))
+    return (True, 0) if isinstance(value, float | Real) and value != value else (False, value)
 
 
 class Partial(NamedTuple):
@@ -61,7 +73,8 @@ class Aggregator(ObjectReducer):
     """Your own aggregator, from four functions: as arguments, or as a subclass's methods.
 
     `add` and `merge` return the new state, or change the old one and return None. `start` may be
-    a value, which is copied for each key. States must be picklable.
+    a value, which is copied. Each run of a key's values begins from it, so it has to count for
+    nothing, as 0 does in a sum. States must be picklable.
     """
 
     def __init__(
@@ -104,8 +117,15 @@ class Aggregator(ObjectReducer):
         return lambda key, values: [(key, Partial(self._state_of(values)))]
 
     def _state_of(self, values: Iterator[Any]) -> Any:
-        state, add, merge = self.start(), self.add, self.merge
+        state, add, merge = _MISSING, self.add, self.merge
         for value in values:
-            new = merge(state, value.state) if type(value) is Partial else add(state, value)
-            state = state if new is None else new
+            if type(value) is not Partial:
+                state = self.start() if state is _MISSING else state
+                new = add(state, value)
+            elif state is _MISSING:
+                new = state = value.state
+            else:
+                new = merge(state, value.state)
+            if new is not None or isinstance(state, _UNCHANGEABLE):
+                state = new
         return state

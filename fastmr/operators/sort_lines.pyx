@@ -206,6 +206,10 @@ cdef class LineWriter(Sink):
         self._file.finish()
         return {"BYTES_WRITTEN": self._file.offset - self._start}
 
+    @property
+    def held_bytes(self):
+        return self._file.pending.capacity
+
     def suspend(self):
         self._file.suspend()
 

@@ -8,12 +8,12 @@ STAGING/                       all the parts, which one rename then publishes
 import os
 import re
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from fastmr.core.errors import BadInput, ExistingOutput
 from fastmr.formats.base import InputFile
-from fastmr.tasks.stage import Attempt, Task
+from fastmr.tasks.stage import NUMBERED, Attempt, Task
 
 SUCCESS = "_SUCCESS"
 
@@ -95,6 +95,8 @@ class DirectoryCommitter(Committer):
         self._placed: list[str] = []
 
     def setup_job(self, job_id: str, scratch: str, inputs: Sequence[InputFile]) -> None:
+        if not self._name:
+            raise BadInput("the output cannot have an empty name")
         try:
             with suppress(FileNotFoundError):
                 os.lstat(self._target)  # Raises for a name that could never be made.
@@ -113,7 +115,11 @@ class DirectoryCommitter(Committer):
 
     def commit_job(self) -> None:
         for task, place in self._places:
-            self._gather(task, place)
+            top = self._directory_of(task)
+            numbered = os.path.join(top, NUMBERED)
+            self._gather(numbered, {f"-{task.number:05d}": f"-{place:05d}"})
+            shutil.rmtree(numbered, ignore_errors=True)
+            self._gather(top, {})
         shutil.rmtree(self._temporary, ignore_errors=True)
         names = os.listdir(self._staging)
         if self._mark_success:
@@ -160,19 +166,18 @@ class DirectoryCommitter(Committer):
         if os.path.ismount(self._target):
             raise BadInput(f"the output {self._name} is a mount point. Empty it yourself")
 
-    def _gather(self, task: Task, place: int) -> None:
-        """Move a task's files into staging, with its place where their names end in its number."""
-        top = self._directory_of(task)
+    def _gather(self, top: str, new_numbers: Mapping[str, str]) -> None:
+        """Move the files under `top` into staging."""
         for directory, inner, names in os.walk(top):
             target = os.path.normpath(os.path.join(self._staging, os.path.relpath(directory, top)))
             os.makedirs(target, exist_ok=True)
             links = [name for name in inner if os.path.islink(os.path.join(directory, name))]
             for name in (*names, *links):
-                renamed = re.sub(rf"-{task.number:05d}(?=\.|$)", f"-{place:05d}", name)
+                renamed = re.sub(r"-\d+(?=\.[^-]*$|$)", lambda n: new_numbers.get(n[0], n[0]), name)
                 if os.path.lexists(os.path.join(target, renamed)):
                     raise BadInput(
-                        f"two tasks wrote the file {renamed}. Give each a name of its own, "
-                        'with context.settings["mapreduce.task.id"] say'
+                        f"the file {renamed} was written twice. Give each a name of its own, "
+                        "such as one with the setting mapreduce.task.id in it"
                     )
                 os.rename(os.path.join(directory, name), os.path.join(target, renamed))
 

@@ -10,7 +10,7 @@ from typing import BinaryIO
 from fastmr.core.errors import BadInput
 from fastmr.formats.base import InputFile
 from fastmr.scheduling.committer import Committer, NewParents, staging_path
-from fastmr.tasks.stage import REDUCE, Attempt
+from fastmr.tasks.stage import NUMBERED, REDUCE, Attempt
 
 _COPY_BYTES = 1 << 20
 
@@ -31,7 +31,9 @@ class StreamCommitter(Committer):
         assert self._stream is not None
         super().commit_task(attempt)
         if attempt.task.kind == REDUCE:
-            self._waiting[attempt.task.number] = self._directory_of(attempt.task)
+            self._waiting[attempt.task.number] = os.path.join(
+                self._directory_of(attempt.task), NUMBERED
+            )
         while self._next in self._waiting:
             directory = self._waiting.pop(self._next)
             for name in os.listdir(directory):

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import IO, Self
 
 from fastmr.core.errors import BadInput, FastmrError, locate
@@ -21,6 +21,7 @@ from fastmr.streaming.lines import LineCutter
 from fastmr.tasks.context import Context
 
 _PIPE_BYTES = 1 << 20
+_SILENT_SECONDS = 5
 _TAIL_BYTES = 2 << 10
 _LONGEST_MESSAGE = 64 << 10
 _WORD = re.compile(r""""([^"]*)"?|'([^']*)'?|([^ "']+)""")
@@ -51,6 +52,8 @@ class Command:
         self._context = context
         self._prefix = os.fsencode(context.settings[properties.REPORTER_PREFIX])
         self._message = self._tail = b""
+        self._silences = 0
+        self._words = words
         self._directory = tempfile.mkdtemp(prefix="task-", dir=context._scratch)
         try:
             self._process = self._start(words, extra_environment)
@@ -83,21 +86,31 @@ class Command:
                 except BlockingIOError:
                     pass
                 except BrokenPipeError:
-                    self._close(self._stdin)
-                    self._end()  # If it has failed, there is no need to read the rest of the input.
+                    self.finish()  # If it has failed, the rest of the input need not be read.
         if data:
-            self._context.increment("UNREAD_BYTES", len(data), group=built_in_group("UNREAD_BYTES"))
+            self._count_unread(len(data))
 
     def finish(self) -> None:
-        if self._stdin in self._open:
+        if self._stdin not in self._open:
+            return
+        with ExitStack() as opened:
+            leftover = None
+            with suppress(OSError):  # A reading end of our own shows what stays in the pipe.
+                leftover = opened.enter_context(open(f"/proc/self/fd/{self._stdin}", "rb"))
             self._close(self._stdin)
             self._end()
+            if leftover and (unread := len(leftover.read())):
+                self._count_unread(unread)
+
+    def _count_unread(self, size: int) -> None:
+        self._context.increment("UNREAD_BYTES", size, group=built_in_group("UNREAD_BYTES"))
 
     def _start(self, words: Sequence[str], extra: Mapping[str, str]) -> "subprocess.Popen[bytes]":
         for alias, path in self._context.files.items():
             os.symlink(path, os.path.join(self._directory, alias))
         environment = task_environment(self._context.settings, extra)
         environment["TMPDIR"] = tempfile.mkdtemp(prefix="tmp", dir=self._directory)
+        environment["PWD"] = self._directory
         program = self._find(words[0], environment.get("PATH"))
         pipe = subprocess.PIPE
         try:
@@ -130,7 +143,13 @@ class Command:
             poll.register(
                 descriptor, select.POLLOUT if descriptor == self._stdin else select.POLLIN
             )
-        ready = {descriptor for descriptor, _ in poll.poll()}
+        ready = {descriptor for descriptor, _ in poll.poll(_SILENT_SECONDS * 1000)}
+        self._silences = 0 if ready or self._process.poll() is None else self._silences + 1
+        if self._silences > 1:
+            raise self._error(
+                "has ended, but left a process that holds its output open. Start such a process "
+                "with >/dev/null 2>&1"
+            )
         if self._stdout in ready:
             room = self.cutter.room() if self.cutter else bytearray(_LONGEST_MESSAGE)
             count = os.readv(self._stdout, [room])
@@ -171,6 +190,9 @@ class Command:
             return
         how = f"exited with status {status}. To allow that, set "
         how += f"{properties.EXIT_IS_FAILURE.name}=false"
+        for word in self._words:
+            if os.path.isfile(word) and not os.path.exists(os.path.join(self._directory, word)):
+                how = f"exited with status {status}. It runs elsewhere, so give {word} with -files"
         if status < 0:
             how = f"was ended by signal {-status} ({signal.strsignal(-status)})"
         tail = self._tail.decode("utf-8", "backslashreplace").rstrip()

@@ -23,13 +23,17 @@ _OLD_NAMES = {
 }
 
 
+def file_uri(path: str) -> str:
+    return "file:" + quote(os.fsencode(os.path.abspath(path)), safe="/=+,@&$!*'();:~")
+
+
 def task_environment(settings: Settings, extra: Mapping[str, str]) -> dict[str, str]:
     limit = settings[TRUNCATE_LIMIT]
     environment = dict(os.environ)
     for name, value in settings.items():
         text = str(value).lower() if isinstance(value, bool) else str(value)
-        if name == _INPUT_FILE:
-            text = "file:" + quote(os.fsencode(os.path.abspath(text)), safe="/=+,@&$!*'();:~")
+        if name == _INPUT_FILE and os.path.exists(text):
+            text = file_uri(text)
         for known_as in (name, *settings.aliases_of(name), _OLD_NAMES.get(name, name)):
             variable = re.sub("[^A-Za-z0-9]", "_", known_as)
             environment[variable] = text[: _LONGEST_VARIABLE if limit < 0 else limit]

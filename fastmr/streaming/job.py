@@ -47,7 +47,8 @@ class ValueAggregator(ObjectReducer):
         return aggregate.combine
 
 
-def describe_job(request: Request, settings: Settings) -> tuple[Feed, Recipe]:
+def describe_job(request: Request, settings: Settings, notices: list[str]) -> tuple[Feed, Recipe]:
+    _class_of(settings, properties.GROUP_COMPARATOR, "", "KeyFieldBasedComparator")
     for row in properties.PIPE_FORMATS:
         if (settings[row] or "").lower() in ("typedbytes", "rawbytes"):
             raise BadInput(f"the pipe format {settings[row]} is not supported: only text is")
@@ -89,6 +90,13 @@ def describe_job(request: Request, settings: Settings) -> tuple[Feed, Recipe]:
     combining = None
     if not (aggregates and _short_name(request.combiner or "") == "ValueAggregatorCombiner"):
         combining = program(request.combiner, "IdentityReducer")
+    key_fields = properties.KEY_FIELDS
+    if combining and settings[key_fields["map"]] != settings[key_fields["reduce"]]:
+        combining = None
+        notices.append(
+            "the combiner is left out, since its keys would have other fields than the mapper's: "
+            f"set {key_fields['reduce'].name} to match"
+        )
     with_key = not (is_text if ignores_key is None else ignores_key)
     feed = Feed(
         (TextInput if is_text else KeyValueTextInput)(encoding=None),

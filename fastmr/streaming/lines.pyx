@@ -209,7 +209,7 @@ cdef class LineCutter:
 
 @cython.final
 cdef class KeyGuard(Sink):
-    """Passes on a combiner's records if they have keys that it was given, in the same order.
+    """Passes on a combiner's records, in key order, if they have keys that it was given.
     It knows those keys by their hashes, which the Watched stream tells it."""
     cdef Sink _target
     cdef bint _by_fields
@@ -235,12 +235,7 @@ cdef class KeyGuard(Sink):
             with gil:
                 raise UnusableRecord(
                     f"the combiner printed the key {shown((<const char*>key.data)[:key.size])}, "
-                    "which it was not given, or printed it out of order. It has to keep its keys, "
-                    "in their order. Its lines are cut by the stream.*reduce* settings")
-        if self._matched >= 1 << 16 and self._matched >= self.hashes.size // 16:
-            self.hashes.size -= 8 * self._matched
-            memmove(self.hashes.data, given + self._matched, self.hashes.size)
-            self._matched = 0
+                    "which it was not given. It has to keep its keys")
         return self._target.put_record(record)
 
 

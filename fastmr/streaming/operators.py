@@ -2,15 +2,21 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import NamedTuple
 
+from fastmr.core.collector import Collector
+from fastmr.core.control import Control
 from fastmr.core.keys import KeyCodec
+from fastmr.core.passes import MergePasses
+from fastmr.core.reductions import Copy
+from fastmr.core.runs import SortOptions, SpillNames
 from fastmr.core.streams import RecordStream, Reduction, Sink, Source
 from fastmr.formats.lines import LineSource
 from fastmr.operators.base import NativeMapper, NativePartitioner, NativeReducer
 from fastmr.operators.sort_keys import SortKey
 from fastmr.settings import MAX_LINE
+from fastmr.sizes import MB
 from fastmr.streaming import properties
 from fastmr.streaming.command import Command
 from fastmr.streaming.key_fields import KeyFields, TextPartitioner
@@ -20,6 +26,8 @@ from fastmr.tasks.context import context
 Copier = Callable[[RecordStream, Sink], None]
 
 KEY_ONLY = "keyonlytext"
+
+_RESORTING = SortOptions(ring_bytes=MB, merge_bytes=2 * MB)
 
 
 class Fields(NamedTuple):
@@ -133,9 +141,14 @@ class CommandReducer(NativeReducer):
 
     def _combine(self, copy: Copier, stream: RecordStream, sink: Sink) -> None:
         assert self._program is not None
-        guard = KeyGuard(sink, self._order is not None)
-        with self._program.running("combiner", guard) as joiner:
-            copy(Watched(stream, guard), joiner)
+        guard, control = KeyGuard(sink, self._order is not None), Control()
+        new_path = SpillNames(context()._scratch, f"combined-{os.urandom(8).hex()}")
+        # One that sums in a hash table prints its keys in no order, so they are sorted again.
+        with closing(Collector(_RESORTING, sink.keys, new_path, control)) as printed:
+            with self._program.running("combiner", printed) as joiner:
+                copy(Watched(stream, guard), joiner)
+            with MergePasses(_RESORTING, new_path, control).all_of(printed) as records:
+                Copy(verbatim=True).run(records, guard)
 
 
 class StreamingPartitioner(NativePartitioner):

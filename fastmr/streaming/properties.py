@@ -44,15 +44,32 @@ TRUNCATE_LIMIT = _add(
     -1,
     "Cut settings to this length in a command's environment.",
 )
-INPUT_FORMAT = _add("mapred.input.format.class", SOME_TEXT, None, "As `-inputformat`.")
-OUTPUT_FORMAT = _add("mapred.output.format.class", SOME_TEXT, None, "As `-outputformat`.")
-PARTITIONER = _add("mapred.partitioner.class", SOME_TEXT, None, "As `-partitioner`.")
+INPUT_FORMAT = _add("mapred.input.format.class", TEXT, None, "As `-inputformat`.")
+OUTPUT_FORMAT = _add("mapred.output.format.class", TEXT, None, "As `-outputformat`.")
+PARTITIONER = _add("mapred.partitioner.class", TEXT, None, "As `-partitioner`.")
 COMPARATOR = _add(
     "mapreduce.job.output.key.comparator.class",
-    SOME_TEXT,
+    TEXT,
     None,
     "KeyFieldBasedComparator, or unset for byte order.",
     "mapred.output.key.comparator.class",
+)
+GROUP_COMPARATOR = _add(
+    "mapreduce.job.output.group.comparator.class",
+    TEXT,
+    None,
+    "The same, and without effect: a command sees lines, not groups.",
+    "mapred.output.value.groupfn.class",
+)
+INPUTS = _add(
+    "mapreduce.input.fileinputformat.inputdir", TEXT, None, "Set from `-input`.", "mapred.input.dir"
+)
+OUTPUT = _add(
+    "mapreduce.output.fileoutputformat.outputdir",
+    TEXT,
+    None,
+    "Set from `-output`.",
+    "mapred.output.dir",
 )
 COMPARATOR_OPTIONS = _add(
     "mapreduce.partition.keycomparator.options",

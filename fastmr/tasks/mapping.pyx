@@ -1,8 +1,8 @@
 """The loops that call users' mappers. No Python frame of ours runs for a record."""
 cimport cython
 from libc.stdint cimport uint64_t
-from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
+from fastmr.core.clock cimport now
 from fastmr.core.streams cimport END, Sink, Source
 from fastmr.tasks.calls cimport call_hook, emit_all
 from fastmr.tasks.context cimport Context, Current, current_of_thread
@@ -16,12 +16,6 @@ from fastmr.tasks.classes import Mapper
 # would take it this long.
 cdef double SHARE_AFTER_SECONDS = 0.2
 cdef double WORTH_SHARING_SECONDS = 0.4
-
-
-cdef inline double now() noexcept:
-    cdef timespec time
-    clock_gettime(CLOCK_MONOTONIC, &time)
-    return time.tv_sec + time.tv_nsec * 1e-9
 
 
 def map_all(code, Context context not None, Sink sink not None):

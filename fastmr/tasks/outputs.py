@@ -9,9 +9,9 @@ from fastmr.counters import Tally, count
 from fastmr.formats.base import Destination, InputFile, OutputFormat, Workbench, Writer
 from fastmr.formats.memory import SpoolOutput
 from fastmr.settings import BASENAME
-from fastmr.tasks.stage import Attempt, Stage
+from fastmr.tasks.stage import NUMBERED, Attempt, Stage
 
-RESERVED_NAMES = ("_SUCCESS", "_temporary")
+RESERVED_NAMES = ("_SUCCESS", "_temporary", NUMBERED)
 
 
 class Outputs:
@@ -32,7 +32,7 @@ class Outputs:
             self._part = Destination(self._stage.scratch, f"{self._attempt.id}.spool")
         else:
             name = self._bench.settings[BASENAME] + self._label
-            self._part = Destination(self._attempt.directory, name, before)
+            self._part = Destination(self._numbered(), name, before)
         self._writers[""] = (output_format or SpoolOutput()).open(self._part, self._bench)
         return self._writers[""].sink
 
@@ -43,7 +43,9 @@ class Outputs:
                 f"there is no output {shown(name)}. Declare it: Job(outputs={{name: TextOutput()}})"
             )
         if name not in self._writers:
-            destination = Destination(self._directory(), name + self._label)
+            if name == self._bench.settings[BASENAME]:
+                raise FastmrError(f"the output {name} has the name of the parts, {BASENAME.name}")
+            destination = Destination(self._numbered(), name + self._label)
             self._writers[name] = formats[name].open(destination, self._bench)
         return self._writers[name].sink
 
@@ -73,6 +75,11 @@ class Outputs:
     def abandon(self) -> None:
         for writer in self._writers.values():
             writer.abandon()
+
+    def _numbered(self) -> str:
+        path = os.path.join(self._directory(), NUMBERED)
+        os.makedirs(path, exist_ok=True)
+        return path
 
     def _directory(self) -> str:
         if not self._attempt.directory:

@@ -39,6 +39,7 @@ def run_sample(running: RunningAttempt) -> list[bytes]:
         for source in sources:
             with closing(source):
                 map_source(running, feed, source, whole.file.name, sample)
+            running.flows.clear()  # It would keep every window's buffer.
     return _bounds(sample.found, stage.reducers)
 
 

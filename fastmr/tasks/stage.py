@@ -12,6 +12,9 @@ from fastmr.settings import Settings
 
 MAP, REDUCE, SAMPLE = "m", "r", "s"
 
+# In an attempt's directory, what holds the files whose names end in its task's number.
+NUMBERED = "_numbered"
+
 
 class Feed(NamedTuple):
     """One input's way into a stage: its format, and the mapper of the stage's first step."""

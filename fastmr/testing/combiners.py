@@ -6,14 +6,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from fastmr import settings as rows
+from fastmr.counters import Counters
 from fastmr.errors import JobFailed
 from fastmr.job import Job, steps_of
 from fastmr.sizes import MB
 from fastmr.testing.runs import difference, run_job
 
+MOST_PAIRS = 10_000
+
 _RING_MB = 8
 _RECORD_CHARGE = 16  # As the sort buffer counts.
-_MOST_CUTS = 100
 _NEVER_AGAIN = 1 << 30
 
 
@@ -44,9 +46,10 @@ def check_combiner(
 
 def _disagreement(job: Job, records: list[Any], given: dict[str, object]) -> str | None:
     uncombined = run_job(_without_combining(job), records, settings=given)
-    pairs = int(uncombined.counters["MAP_OUTPUT_RECORDS"])
-    pair_bytes = _RECORD_CHARGE + uncombined.counters["MAP_OUTPUT_BYTES"] / max(1, pairs)
-    for how, cutting in _cuttings(pairs, pair_bytes):
+    if uncombined.counters["MAP_OUTPUT_RECORDS"] > MOST_PAIRS:
+        raise ValueError(f"give check_combiner a sample that makes at most {MOST_PAIRS} pairs")
+    shuffles = [step for step in uncombined.steps if step["MAP_OUTPUT_BYTES"]]
+    for how, cutting in [("once", {}), *(cut for step in shuffles for cut in _cuttings(step))]:
         try:
             combined = run_job(job, records, settings={**given, **cutting})
         except JobFailed as error:
@@ -56,11 +59,12 @@ def _disagreement(job: Job, records: list[Any], given: dict[str, object]) -> str
     return None
 
 
-def _cuttings(pairs: int, pair_bytes: float) -> Iterator[tuple[str, dict[str, object]]]:
+def _cuttings(step: Counters) -> Iterator[tuple[str, dict[str, object]]]:
     """Each spill is a cut, so the spill percent says how many pairs the combiner gets at once."""
-    yield "once", {}
+    pairs = int(step["MAP_OUTPUT_RECORDS"])
+    pair_bytes = _RECORD_CHARGE + step["MAP_OUTPUT_BYTES"] / pairs
     for size in sorted({1, 2, 3, pairs // 3, pairs // 2, pairs - pairs // 3}):
-        if 0 < size <= pairs <= size * _MOST_CUTS:
+        if 0 < size <= pairs:
             percent = min(1, (size - 0.5) * pair_bytes / (_RING_MB * MB))
             cutting = {rows.SORT_MB.name: _RING_MB, rows.SPILL_PERCENT.name: percent}
             how = f"to about {size} at a time"

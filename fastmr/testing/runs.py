@@ -1,14 +1,23 @@
 """Run code on records, and compare what comes out with what should."""
 
+import dataclasses
 import difflib
+import functools
 import math
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from fastmr.cache import Paths
+from fastmr.core.control import Control
 from fastmr.counters import Counters
 from fastmr.driver import Resources
-from fastmr.job import Job, MapperLike, ReducerLike, collect_job
+from fastmr.formats.base import InputFile
+from fastmr.formats.memory import SpoolOutput
+from fastmr.formats.spool import SpoolSource
+from fastmr.job import Job, MapperLike, ReducerLike, collect_job, steps_of
+from fastmr.scheduling.committer import Committer
+from fastmr.tasks.stage import NUMBERED
 
 Pair = tuple[Any, Any]
 
@@ -18,6 +27,8 @@ _SHOWN_LINES = 40
 class Output(NamedTuple):
     pairs: list[Pair]
     counters: Counters
+    steps: tuple[Counters, ...]
+    outputs: dict[str, list[Pair]]  # What was written to each named output.
 
     def expect(
         self, pairs: Iterable[Pair] | Mapping[Any, Any], *, ordered: bool = True
@@ -40,8 +51,38 @@ def run_job(
     if not inputs or any(isinstance(records, str | bytes) for records in inputs):
         raise TypeError('the records go in a list, such as ["a line"]')
     resources = Resources(memory="64M", executor="inline", files=files)
-    with collect_job(job, inputs, resources, settings) as pairs:
-        return Output(list(pairs), pairs.result.counters)
+    steps = [
+        dataclasses.replace(step, outputs=dict.fromkeys(step.outputs, SpoolOutput()))
+        for step in steps_of(job)
+    ]
+    kept = _KeptOutputs()
+    with collect_job(functools.reduce(Job.then, steps), inputs, resources, settings, kept) as pairs:
+        outputs = {
+            name: [
+                p
+                for path in kept.files_of(name)
+                for p in SpoolSource(path, pairs._values, Control())
+            ]
+            for step in steps
+            for name in step.outputs
+        }
+        return Output(list(pairs), pairs.result.counters, pairs.result.steps, outputs)
+
+
+class _KeptOutputs(Committer):
+    """Leaves named outputs and side files in scratch."""
+
+    def setup_job(self, job_id: str, scratch: str, inputs: Sequence[InputFile]) -> None:
+        self._temporary = os.path.join(scratch, "outputs")
+
+    def files_of(self, output: str) -> list[str]:
+        paths = (
+            os.path.join(
+                self._directory_of(task), NUMBERED, f"{output}-{task.kind}-{task.number:05d}"
+            )
+            for task, _ in self._places
+        )
+        return list(filter(os.path.exists, paths))
 
 
 def run_mapper(
@@ -89,10 +130,9 @@ def difference(expected: list[Pair], found: list[Pair], ordered: bool = True) ->
 
 
 def _agree(a: Any, b: Any) -> bool:
+    a, b = (side.tolist() if hasattr(side, "tolist") else side for side in (a, b))
     if isinstance(a, float) and isinstance(b, float):
         return math.isclose(a, b, rel_tol=1e-9, abs_tol=1e-12) or (a != a and b != b)
-    if hasattr(a, "tolist") and hasattr(b, "tolist"):
-        return _agree(a.tolist(), b.tolist())
     for kind in (tuple, list):
         if isinstance(a, kind) and isinstance(b, kind):
             return len(a) == len(b) and all(map(_agree, a, b))

@@ -170,3 +170,14 @@ def test_mistakes(command, words, message):
     assert done.status != 0
     assert message in done.err
     assert os.listdir() == ["in.txt"]
+
+
+def test_sampling_long_lines_holds_one_at_a_time(here):
+    write("in.txt", b"".join(b"%03d%s\n" % (n * 7 % 200, b"x" * 500_000) for n in range(200)))
+    script = (
+        "from fastmr.cli import main;"
+        "main('sort in.txt -o out --memory 64M --reducers 50'.split());"
+        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    )
+    assert int(python("-c", script).out) < 100_000
+    assert Path("out").stat().st_size == Path("in.txt").stat().st_size

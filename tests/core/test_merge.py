@@ -3,7 +3,6 @@ from random import Random
 import pytest
 
 from fastmr.core.errors import DamagedData
-from fastmr.core.spill import read_segment
 from fastmr.library.items import Grouped
 from tests.core.harness import Core, run_python
 from tests.core.samples import grouped, in_order
@@ -52,11 +51,15 @@ def test_little_memory_means_more_passes(tmp_path, merge_bytes):
     assert core.passes.merges > 0
 
 
-def test_adopted_runs_are_removed_once_merged(tmp_path):
-    core = Core(tmp_path, fan_in=3)
-    spills, pairs = write_runs(core, 20)
-    core.passes.adopt(read_segment(spill, 0) for spill in spills)
-    with core.merged(spills) as stream:
+def test_a_collectors_spills_are_removed_once_merged(tmp_path):
+    core = Core(tmp_path, fan_in=3, ring_bytes=640)
+    pairs = [(n * 7 % 50, n) for n in range(200)]
+    with core.collector() as collector:
+        for key, value in pairs:
+            collector.put(key, value)
+        merging = core.passes.all_of(collector)
+        assert len(collector.spills) == 20
+    with merging as stream:
         assert len(list(tmp_path.glob("*.spill"))) == 3
         assert core.pairs(stream) == in_order(pairs)
     assert not list(tmp_path.glob("*.spill"))

@@ -82,8 +82,9 @@ def test_part_files_with_the_native_sum(case, tmp_path):
 
 @pytest.mark.parametrize("case", cases("map-only-"))
 def test_map_only(case, tmp_path):
-    job = job_of(case, total)
-    result = job.run(case["input"], tmp_path / "out", settings=case["settings"], executor="inline")
+    job, settings = job_of(case, total), case["settings"]
+    with pytest.warns(fastmr.Notice, match="with 0 reducers"):
+        result = job.run(case["input"], tmp_path / "out", settings=settings, executor="inline")
     ours, theirs = files_in(tmp_path / "out"), files_in(case["expected"])
     assert list(ours) == list(theirs)
     # Hadoop numbers its maps by size, where fastmr numbers them in input order.

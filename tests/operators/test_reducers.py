@@ -85,3 +85,22 @@ def test_matches_and_inverse():
         fastmr.Matches("(a)", 2)
     with pytest.raises(fastmr.JobFailed, match=r"needs \(key, value\) pairs"):
         run_mapper(fastmr.Inverse(), ["ab"])
+
+
+@pytest.mark.parametrize("settings", LAYOUTS)
+def test_merge_never_gets_the_state_of_no_values(settings):
+    largest = fastmr.Aggregator(
+        None, lambda best, new: new if best is None else max(best, new), max
+    )
+    output = run_job(fastmr.Job(reducer=largest), PAIRS, settings=settings)
+    output.expect({key: max(values) for key, values in GROUPS.items()})
+
+
+@pytest.mark.parametrize("settings", LAYOUTS)
+def test_top_takes_nan_for_the_largest(settings):
+    pairs = [
+        ("k", value) for value in [1.0] * 50 + [float("nan")] * 99 + [0.5] + [float("nan")] * 51
+    ]
+    run_job(fastmr.Job(reducer=fastmr.Top(1, smallest=True)), pairs, settings=settings).expect(
+        [("k", 0.5)]
+    )

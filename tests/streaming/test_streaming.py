@@ -151,10 +151,26 @@ def test_a_command_may_stop_reading(stream):
     assert "without reading all its input" in log
 
 
-@pytest.mark.parametrize("combiner", ["sed s/a/z/", "sort -r"])
-def test_a_combiner_has_to_keep_its_keys(stream, combiner):
-    log = stream("a\t1\nb\t1\n", "-mapper", "cat", "-combiner", combiner, status=1)
+def test_a_combiner_has_to_keep_its_keys_but_not_their_order(stream):
+    log = stream("a\t1\nb\t1\n", "-mapper", "cat", "-combiner", "sed s/a/z/", status=1)
     assert "has to keep its keys" in log
+    stream(LARGE, "-mapper", "cat", "-combiner", "tac")
+    assert output_of("out") == LARGE
+
+
+def test_a_combiner_whose_keys_would_be_cut_otherwise_is_left_out(stream):
+    flags = "-mapper cat -combiner false -D stream.num.map.output.key.fields=2"
+    assert "combiner is left out" in stream("b\t1\ta\n", *flags.split())
+    assert output_of("out") == b"b\t1\ta\n"
+
+
+def test_settings_that_real_lines_have(stream):
+    flags = """-mapper true -D mapreduce.job.maps=9 -D mapred.output.compress=true
+        -D mapred.map.output.compression.codec=org.apache.hadoop.io.compress.GzipCodec"""
+    log = stream("a\n", *flags.split())
+    assert (log.count("no effect"), log.count("Did you mean")) == (2, 0)
+    assert "spills use lz4" in log
+    assert "left unread=2" in log
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Named, partitioned and lazy outputs, and side files."""
 
 import os
+import time
 from pathlib import Path
 
 import psutil
@@ -62,22 +63,25 @@ def test_no_key_escapes_the_output(here):
 
 @pytest.mark.parametrize("pairs", [False, True])
 def test_few_files_are_open_and_none_is_written_twice(here, pairs):
-    most = []
+    most, padding = [], "x" * 20_000  # Enough to be written out several times.
 
     def mapper(line):
         for n in range(600):
-            yield (n % 30, n % 2), n
+            yield (n % 30, n % 2), (n, padding)
         most.append(sum("staging" in file.path for file in psutil.Process().open_files()))
 
     inner = fastmr.PairsOutput() if pairs else None
-    output = fastmr.PartitionedOutput(["a", "b"], inner, max_open=4)
+    output = fastmr.PartitionedOutput(["a", "b"], inner)
     job = fastmr.Job(mapper=mapper, reducers=0, output_format=output)
     job.run(write("in.txt", "x\n"), "out", executor="inline")
-    assert most[0] <= 4
+    assert most == [0]
     assert len(tree("out")) == 31
     source = fastmr.Input("out/a=7/b=1", fastmr.PairsInput() if pairs else None)
     found = list(fastmr.Job(reducers=0).collect(source, executor="inline"))
-    expected = [((7, 1), n) if pairs else (f"7\t1\t{n}", None) for n in range(7, 600, 30)]
+    expected = [
+        ((7, 1), (n, padding)) if pairs else (f"7\t1\t{n}\t{padding}", None)
+        for n in range(7, 600, 30)
+    ]
     assert found == expected
 
 
@@ -113,12 +117,26 @@ def test_side_files_appear_with_the_output_and_not_from_sampling(here):
     ("lines", "words"),
     [
         ("a\nfail\n", "ZeroDivisionError"),
-        ("a\nb\na\n", "two tasks wrote the file a"),
+        ("a\nb\na\n", "the file a was written twice"),
         ("../a\n", "inside the output"),
         ("/a\n", "inside the output"),
+        ("part-r-00000\n", "part-r-00000 was written twice"),
         ("_SUCCESS\n", "inside the output"),
     ],
 )
 def test_side_files_that_cannot_be(here, lines, words):
     write("in.txt", lines)
     assert words in failure(fastmr.Job(mapper=write_side_file), settings={MAX_SPLIT: 2})
+
+
+def test_side_files_keep_their_names_when_parts_are_numbered_anew(here):
+    def slow(line):
+        time.sleep(0.15 * (line == "x"))
+        return [(line, None)] if line == "x" else write_side_file(line)
+
+    inputs = [write("slow.txt", "x\n" * 8), write("quick.txt", "image-00001.png\n")]
+    result = fastmr.Job(mapper=slow, reducers=0).run(inputs, "out", workers=3)
+    last = result.counters["TOTAL_LAUNCHED_MAPS"] - 1
+    assert last > 1
+    assert files_in("out")[f"part-m-{last:05d}"] == b"image-00001.png\n"
+    assert files_in("out")["image-00001.png"] == b"side"

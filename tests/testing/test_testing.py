@@ -65,3 +65,21 @@ def test_wrong_combiners_are_caught_on_the_smallest_input(job, smallest):
 @pytest.mark.parametrize("job", [{"combiner": total, "reducer": total}, {"reducer": fastmr.Mean()}])
 def test_right_combiners_pass(job):
     assert check_combiner(fastmr.Job(**job), NUMBERS) is None
+
+
+def test_a_wrong_combiner_is_caught_among_many_keys_and_in_a_later_step():
+    averaging = fastmr.Job(combiner=average, reducer=average)
+    with pytest.raises(AssertionError, match="changes the result"):
+        check_combiner(averaging, [("a", 1), ("a", 2), ("a", 9), *((n, 1) for n in range(150))])
+    counts = fastmr.Job(mapper=words, reducer=fastmr.Sum())
+    one_key = fastmr.Job(mapper=lambda pair: [(0, pair[1])], reducers=0)
+    with pytest.raises(AssertionError, match="changes the result"):
+        check_combiner(counts.then(one_key).then(averaging), ["a " * 50, "b " * 5, "c"])
+
+
+def test_named_outputs_are_kept():
+    job = fastmr.Job(
+        mapper=lambda line: fastmr.context().write(line, 1, output="aside"),
+        outputs={"aside": fastmr.TextOutput()},
+    )
+    assert run_job(job, ["b", "a"]).expect([]).outputs == {"aside": [("b", 1), ("a", 1)]}
