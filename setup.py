@@ -1,4 +1,4 @@
-"""Compile each Cython module with the C kernels that it calls. Metadata is in pyproject.toml."""
+"""Compile each Cython module with the C kernels that it names. Metadata is in pyproject.toml."""
 
 import compileall
 import os
@@ -8,18 +8,6 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
-KERNELS = {
-    "fastmr.core.sort": ["radix.c"],
-    "fastmr.core.spill": ["crc32c.c"],
-    "fastmr.formats.lines": ["scan.c", "utf8.c"],
-    "fastmr.formats.rows": ["scan.c"],
-    "fastmr.formats.text_writer": ["scan.c", "utf8.c", "number_text.c"],
-    "fastmr.operators.fields": ["number_text.c"],
-    "fastmr.operators.sort_lines": ["scan.c"],
-    "fastmr.streaming.key_fields": ["utf8.c"],
-    "fastmr.streaming.lines": ["scan.c"],
-    "fastmr.operators.words": ["scan.c"],
-}
 DIRECTIVES = {
     "language_level": 3,
     "annotation_typing": False,
@@ -36,7 +24,7 @@ def extension(source: Path) -> Extension:
     name = ".".join(source.with_suffix("").parts)
     return Extension(
         name,
-        [str(source), *(f"csrc/{kernel}" for kernel in KERNELS.get(name, []))],
+        [str(source)],
         include_dirs=["csrc"],
         depends=sorted(map(str, Path("csrc").glob("*.h"))),
         extra_compile_args=FLAGS,

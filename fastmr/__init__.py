@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from fastmr.formats.partitioned import PartitionedOutput as PartitionedOutput
     from fastmr.formats.text import KeyValueTextInput as KeyValueTextInput
     from fastmr.formats.text import TextInput as TextInput
-    from fastmr.formats.text import TextOutput as TextOutput
+    from fastmr.formats.text_output import TextOutput as TextOutput
     from fastmr.job import Input as Input
     from fastmr.job import Job as Job
     from fastmr.library.sorting import Sorter as Sorter
@@ -53,7 +53,8 @@ _PUBLIC = {
     "formats.csv": ["CsvInput"],
     "formats.pairs": ["PairsInput", "PairsOutput"],
     "formats.partitioned": ["PartitionedOutput"],
-    "formats.text": ["KeyValueTextInput", "TextInput", "TextOutput"],
+    "formats.text": ["KeyValueTextInput", "TextInput"],
+    "formats.text_output": ["TextOutput"],
     "job": ["Input", "Job"],
     "library.sorting": ["Sorter", "groupby", "merge", "sorted"],
     "operators.aggregators": ["Count", "Max", "Mean", "Min", "Sum"],

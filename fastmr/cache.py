@@ -6,8 +6,8 @@ Files are copied to scratch when the job starts, so tasks cannot change the user
 import os
 import shutil
 import stat
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 from fastmr.core.errors import BadInput, MissingInput
 from fastmr.scratch import StrPath
@@ -31,7 +31,13 @@ def local_path(path: str) -> str:
     return path.removeprefix("file://").removeprefix("file:")
 
 
-def fill_cache(directory: str, files: Paths, archives: Paths, modules: Paths) -> Cache:
+def fill_cache(
+    directory: str,
+    files: Paths,
+    archives: Paths,
+    modules: Paths,
+    storage_options: Mapping[str, Any] | None = None,
+) -> Cache:
     cache = Cache({}, [])
     sources: dict[str, tuple[str, bool]] = {}
     for entries, is_archive in ((files, False), (archives, True)):

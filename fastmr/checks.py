@@ -6,7 +6,7 @@ from typing import Any
 
 from fastmr.core.errors import shown
 from fastmr.core.ordering import Order
-from fastmr.formats.base import OutputFormat
+from fastmr.formats.output import OutputFormat
 from fastmr.operators.base import BuiltInReducer
 
 

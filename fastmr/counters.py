@@ -32,6 +32,9 @@ _BUILT_IN = {
     "INTERMEDIATE_MERGES": ("fastmr", "Intermediate merges"),
     "PARTS_WITH_LINE_ENDS": ("fastmr", "Parts with line ends inside records"),
     "UNREAD_BYTES": ("fastmr", "Bytes that commands left unread"),
+    "UNDECODABLE_RECORDS": ("fastmr", "Records with bytes that did not decode"),
+    "GROWN_INPUTS": ("fastmr", "Splits of files that grew"),
+    "SKIPPED_FILES": ("fastmr", "Damaged files skipped"),
     "BYTES_READ": ("File Input Format Counters ", "Bytes Read"),
     "BYTES_WRITTEN": ("File Output Format Counters ", "Bytes Written"),
 }

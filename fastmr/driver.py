@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fastmr import settings
 from fastmr.cache import Paths, fill_cache
@@ -19,7 +19,8 @@ from fastmr.errors import JobFailed
 from fastmr.formats.base import InputFile
 from fastmr.formats.listing import STANDARD_INPUT, UNKNOWN_SIZE, list_files
 from fastmr.formats.memory import SpoolInput
-from fastmr.scheduling.committer import Committer, DirectoryCommitter
+from fastmr.scheduling.committer import Committer
+from fastmr.scheduling.destinations import committer_for
 from fastmr.scheduling.journal import Journal, Listener
 from fastmr.scratch import Scratch, StrPath
 from fastmr.settings import Setting, Settings
@@ -53,6 +54,8 @@ class Resources(NamedTuple):
     files: Paths = ()
     archives: Paths = ()
     modules: Paths = ()
+    resume: bool = False
+    storage_options: Mapping[str, Any] | None = None
 
 
 class Run:
@@ -100,15 +103,16 @@ class Run:
         return KeyCodec(ValueCodec(self.classes))
 
     def add_paths(self, patterns: Iterable[str], feed: Feed) -> None:
-        self.add_files([file for p in patterns for file in list_files(p, self.settings)], feed)
+        options = self._resources.storage_options
+        self.add_files([f for p in patterns for f in list_files(p, self.settings, options)], feed)
 
     def add_files(self, files: Iterable[InputFile], feed: Feed) -> None:
         self._files += [(len(self._feeds), file) for file in files]
         self._feeds.append(feed)
 
     def directory(self, output: StrPath, overwrite: bool) -> Committer:
-        mark = self.settings[settings.MARK_SUCCESS]
-        return DirectoryCommitter(os.fsdecode(output), overwrite=overwrite, mark_success=mark)
+        options = self._resources.storage_options
+        return committer_for(os.fsdecode(output), overwrite, self.settings, options)
 
     def execute(self, recipes: Sequence[Recipe], committer: Committer) -> Result:
         feeds = [
@@ -153,7 +157,11 @@ class Run:
         self._tell(journal, notices)
         asked, scratch = self._resources, self.scratch.path
         cache = fill_cache(
-            os.path.join(scratch, "cache"), asked.files, asked.archives, asked.modules
+            os.path.join(scratch, "cache"),
+            asked.files,
+            asked.archives,
+            asked.modules,
+            asked.storage_options,
         )
         runner = StageRunner(
             self._name, self.settings, scratch, self.classes, cache, committer, journal

@@ -13,9 +13,11 @@ from fastmr.core.errors import BadInput, shown
 from fastmr.core.ordering import KeyFunction, Order
 from fastmr.driver import Resources, Result, Run
 from fastmr.errors import Notice
-from fastmr.formats.base import InputFormat, OutputFormat
+from fastmr.formats.base import InputFormat
 from fastmr.formats.memory import SpoolInput, spool_records
-from fastmr.formats.text import TextInput, TextOutput
+from fastmr.formats.output import OutputFormat
+from fastmr.formats.text import TextInput
+from fastmr.formats.text_output import TextOutput
 from fastmr.operators.base import BuiltInReducer, NativeMapper
 from fastmr.scheduling.committer import Committer
 from fastmr.scheduling.journal import Event, Listener
@@ -124,7 +126,9 @@ class Job:
         modules: Paths = (),
         scratch: StrPath | None = None,
         overwrite: bool = False,
+        resume: bool = False,
         executor: str | None = None,
+        storage_options: Mapping[str, Any] | None = None,
     ) -> Result:
         """Run the job into the directory `output`, or raise JobFailed and leave none.
 
@@ -132,7 +136,9 @@ class Job:
         your own. `files` and `archives`, each PATH or PATH#ALIAS, appear in context.files, and
         `modules` can be imported. `executor="inline"` runs your code in this process.
         """
-        resources = Resources(memory, workers, scratch, executor, files, archives, modules)
+        resources = Resources(
+            memory, workers, scratch, executor, files, archives, modules, resume, storage_options
+        )
         return run_job(self, inputs, output, resources, settings, overwrite, _warn_of_notices)
 
     def collect(
@@ -147,6 +153,7 @@ class Job:
         modules: Paths = (),
         scratch: StrPath | None = None,
         executor: str | None = None,
+        storage_options: Mapping[str, Any] | None = None,
     ) -> Collected:
         """Run the job on Inputs or an iterable of records, and iterate over its output pairs."""
         if isinstance(source, str | bytes | os.PathLike):
@@ -154,7 +161,9 @@ class Job:
                 f"collect() takes records or an Input, not the bare {shown(source)}. "
                 "Use fastmr.Input(path) for a file, or a list for a single record"
             )
-        resources = Resources(memory, workers, scratch, executor, files, archives, modules)
+        resources = Resources(
+            memory, workers, scratch, executor, files, archives, modules, False, storage_options
+        )
         several = isinstance(source, list | tuple) and any(isinstance(i, Input) for i in source[:1])
         return collect_job(self, source if several else [source], resources, settings, Committer())
 

@@ -68,7 +68,9 @@ class StageRunner(NamedTuple):
         placement: Placement,
     ) -> Done:
         budget = placement.budget
-        wholes = [(feed, feeds[feed].format.whole(file, self.settings)) for feed, file in files]
+        wholes = [
+            (feed, feeds[feed].format.whole_split(file, self.settings)) for feed, file in files
+        ]
         schedule = self._schedule(stage_id, recipe, wholes, budget.workers)
         stage = Stage(
             feeds,

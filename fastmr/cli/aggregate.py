@@ -10,7 +10,8 @@ between them. A column is its number from 1 or, with --header, its name.
 import argparse
 from functools import partial
 
-from fastmr.cli import options
+from fastmr.cli import formats, options
+from fastmr.cli.native import run_native
 from fastmr.formats.csv import CsvInput
 from fastmr.operators.aggregators import Columns, Count, Folding, Max, Mean, Min, Sum
 from fastmr.operators.columns import NameOrNumber
@@ -59,7 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="fields may be in double quotes (they may unless the delimiter is a tab)",
     )
     rows.add_argument("--ragged", action="store_true", help="allow rows of different lengths")
-    options.add_text_options(parser)
+    formats.add_text_options(parser)
     options.add_job_options(parser)
 
 
@@ -97,8 +98,8 @@ def run(arguments: argparse.Namespace) -> None:
             quoted=arguments.quotes,
             skip_rows=arguments.skip_rows,
             ragged=arguments.ragged,
-            **options.decoding_of(arguments),
+            **formats.decoding_of(arguments),
         )
     except ValueError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
-    options.run_native(arguments, rows, mapper, Columns(aggregators))
+    run_native(arguments, rows, mapper, Columns(aggregators))

@@ -53,7 +53,7 @@ def _print_pairs(file: InputFile, pairs: PairsInput, settings: Settings) -> None
         encoding="utf-8",
         errors="backslashreplace",
     )
-    with closing(pairs.read(pairs.whole(file, settings), control)) as source:
+    with closing(pairs.read(pairs.whole_split(file, settings), control)) as source:
         try:
             for key, value in source:
                 writer.put(key, value)

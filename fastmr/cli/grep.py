@@ -9,7 +9,7 @@ import argparse
 import os
 import re
 
-from fastmr.cli import options
+from fastmr.cli import formats, options
 from fastmr.cli.tool import run_with_options
 from fastmr.job import Job
 from fastmr.operators.aggregators import Sum
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_paths(parser)
     parser.add_argument("--group", default="0", help="count this group, by its number or name")
     parser.add_argument("-i", "--ignore-case", action="store_true")
-    options.add_text_options(parser)
+    formats.add_text_options(parser)
     options.add_job_options(parser)
 
 

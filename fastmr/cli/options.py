@@ -1,21 +1,12 @@
-"""The options that job commands share, and how those commands report."""
+"""The options that job commands share."""
 
 import argparse
-import os
-import sys
 from collections.abc import Iterable
-from typing import Any
 
 from fastmr import settings
-from fastmr.driver import Resources, Result, Run
-from fastmr.formats.base import InputFormat
-from fastmr.formats.encodings import checked_encoding
-from fastmr.formats.text import TextOutput
-from fastmr.operators.base import NativeMapper, NativeReducer
-from fastmr.scheduling.journal import Event
+from fastmr.cli.reporter import add_reporting_options
+from fastmr.driver import Resources
 from fastmr.settings import Setting
-from fastmr.sizes import format_size
-from fastmr.tasks.stage import Feed, Recipe
 
 
 def add_paths(parser: argparse.ArgumentParser) -> None:
@@ -23,19 +14,6 @@ def add_paths(parser: argparse.ArgumentParser) -> None:
         "inputs", nargs="+", metavar="INPUT", help="a file, directory or glob; - is standard input"
     )
     parser.add_argument("-o", "--output", required=True, metavar="DIR", help="a new directory")
-
-
-def add_text_options(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("reading text")
-    decoding = group.add_mutually_exclusive_group()
-    decoding.add_argument("--encoding", metavar="NAME", help="the input's encoding (utf-8)")
-    decoding.add_argument("--bytes", action="store_true", help="read bytes, and decode nothing")
-    group.add_argument(
-        "--errors",
-        metavar="HANDLER",
-        help="what to do with bytes that do not decode: strict (the default), replace, ignore "
-        "or surrogateescape",
-    )
 
 
 def add_job_options(parser: argparse.ArgumentParser) -> None:
@@ -49,6 +27,18 @@ def add_job_options(parser: argparse.ArgumentParser) -> None:
         "--scratch", metavar="DIR", help="for temporary files (FASTMR_SCRATCH, or one on disk)"
     )
     group.add_argument("--overwrite", action="store_true", help="replace earlier output")
+    group.add_argument(
+        "--resume", action="store_true", help="reuse the work of a run that failed or was stopped"
+    )
+    group.add_argument(
+        "--storage-option",
+        dest="storage_options",
+        action="append",
+        default=[],
+        type=setting_pair,
+        metavar="NAME=VALUE",
+        help="an fsspec option for inputs, outputs and cached files that are URLs",
+    )
     group.add_argument(
         "-D",
         dest="settings",
@@ -74,11 +64,7 @@ def add_job_options(parser: argparse.ArgumentParser) -> None:
         group.add_argument(
             *names, action="extend", type=comma_list, default=[], metavar="LIST", help=meaning
         )
-    group.add_argument(
-        "--quiet",
-        action=argparse.BooleanOptionalAction,
-        help="print no plan and no counters (they are printed unless output is standard output)",
-    )
+    add_reporting_options(parser)
 
 
 def comma_list(text: str) -> list[str]:
@@ -116,71 +102,6 @@ def resources_of(arguments: argparse.Namespace) -> Resources:
         files=arguments.files,
         archives=arguments.archives,
         modules=arguments.modules,
+        resume=arguments.resume,
+        storage_options=dict(arguments.storage_options),
     )
-
-
-def decoding_of(arguments: argparse.Namespace) -> dict[str, Any]:
-    """The arguments for an input format that the text options stand for."""
-    try:
-        checked_encoding(arguments.encoding or "utf-8", arguments.errors or "strict")
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
-    decoding = {name: value for name in ("encoding", "errors") if (value := vars(arguments)[name])}
-    return {**decoding, "encoding": None} if arguments.bytes else decoding
-
-
-def text_output(arguments: argparse.Namespace) -> TextOutput:
-    """Bytes that were escaped on the way in go out as they came."""
-    escaped = arguments.errors in ("surrogateescape", "surrogatepass")
-    return TextOutput(errors=arguments.errors if escaped else "strict")
-
-
-class Reporter:
-    """Listens to a job's journal, and tells standard error."""
-
-    def __init__(self, quiet: bool | None) -> None:
-        self._quiet = quiet
-
-    def __call__(self, event: Event) -> None:
-        if event["event"] == "notice":
-            print(f"fastmr: {event['text']}", file=sys.stderr)
-        elif event["event"] == "stage_started" and not self._quiet:
-            print(_choices(event), file=sys.stderr)
-
-    def finish(self, result: Result) -> None:
-        if not self._quiet:
-            for number, step in enumerate(result.steps if len(result.steps) > 1 else ()):
-                taken = step["MAP_INPUT_RECORDS"]
-                given = step.get("REDUCE_OUTPUT_RECORDS", step["MAP_OUTPUT_RECORDS"])
-                print(f"Step {number + 1}: {taken} records in, {given} out", file=sys.stderr)
-            print(f"Finished in {result.seconds:.2f} s\n{result.counters}", file=sys.stderr)
-
-
-def _choices(event: Event) -> str:
-    options = event["options"]
-    name = f" {event['name']!r}" if event["name"] else ""
-    uber = ", uber mode" if event["uber"] else ""
-    return (
-        f"Running {event['stage_id']}{name}: maps {event['maps']}, reducers {event['reducers']}, "
-        f"workers {event['workers']} ({event['executor']}{uber})\n"
-        f"  memory {format_size(event['memory'])}, sort buffer {format_size(options['ring_bytes'])}"
-        f", spill codec {options['codec']}, scratch {os.path.dirname(event['scratch'])}"
-    )
-
-
-def run_native(
-    arguments: argparse.Namespace,
-    input_format: InputFormat,
-    mapper: NativeMapper,
-    reducer: NativeReducer,
-) -> None:
-    reporter = Reporter(arguments.quiet)
-    with Run(None, settings_of(arguments), resources_of(arguments), [reporter]) as run:
-        run.add_paths(arguments.inputs, Feed(input_format, mapper))
-        recipe = Recipe(
-            reducer=reducer,
-            reducers=run.settings[settings.REDUCERS],
-            output_format=text_output(arguments),
-        )
-        result = run.execute([recipe], run.directory(arguments.output, arguments.overwrite))
-    reporter.finish(result)

@@ -11,7 +11,7 @@ import sys
 import types
 
 from fastmr.cache import is_module
-from fastmr.cli import options
+from fastmr.cli import formats, options
 from fastmr.cli.tool import run_with_options
 from fastmr.errors import JobFailed
 from fastmr.job import Job
@@ -20,7 +20,7 @@ from fastmr.job import Job
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE.py", help="a file with job = fastmr.Job(...) in it")
     options.add_paths(parser)
-    options.add_text_options(parser)
+    formats.add_text_options(parser)
     options.add_job_options(parser)
 
 

@@ -11,6 +11,7 @@ from contextlib import ExitStack
 
 from fastmr import machine, settings
 from fastmr.cli import options
+from fastmr.cli.reporter import Reporter
 from fastmr.driver import Run
 from fastmr.formats.listing import STANDARD_INPUT
 from fastmr.operators.line_sort import ExactLines, FirstOfEachKey, LineKeys, SortedLines
@@ -88,7 +89,7 @@ def run(arguments: argparse.Namespace) -> None:
             given = {settings.SORT_MB.name: ring / MB, **given}
 
     output = arguments.output
-    reporter = options.Reporter(output is None if arguments.quiet is None else arguments.quiet)
+    reporter = Reporter(arguments, quiet_by_default=output is None)
     with Run(None, given, resources, [reporter]) as job, ExitStack() as opened:
         job.add_paths(arguments.inputs or [STANDARD_INPUT], Feed(ExactLines(), order))
         shared_file = None

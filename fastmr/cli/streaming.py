@@ -14,6 +14,7 @@ from typing import NoReturn
 from fastmr import settings
 from fastmr.cache import local_path
 from fastmr.cli import options
+from fastmr.cli.reporter import Reporter
 from fastmr.core.errors import BadInput, BadSetting, ExistingOutput, FastmrError, MissingInput
 from fastmr.driver import Run
 from fastmr.errors import JobFailed
@@ -94,7 +95,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    reporter = options.Reporter(arguments.quiet)
+    reporter = Reporter(arguments)
     _check_flags(arguments, reporter)
     for flag, (row, _) in _AS_SETTINGS.items():
         if (value := vars(arguments)[flag[1:]]) is not None:
@@ -127,7 +128,7 @@ def _run(arguments: argparse.Namespace) -> None:
     reporter.finish(result)
 
 
-def _check_flags(arguments: argparse.Namespace, reporter: options.Reporter) -> None:
+def _check_flags(arguments: argparse.Namespace, reporter: Reporter) -> None:
     for flag, reason in _UNSUPPORTED.items():
         if (value := vars(arguments)[flag[1:]]) is not None:
             raise BadInput(f"{flag} {value} is not supported: {reason}")
@@ -139,7 +140,7 @@ def _check_flags(arguments: argparse.Namespace, reporter: options.Reporter) -> N
             reporter({"event": "notice", "text": f"-{flag} has no effect in fastmr"})
 
 
-def _check_settings(given: dict[str, object], reporter: options.Reporter) -> None:
+def _check_settings(given: dict[str, object], reporter: Reporter) -> None:
     """A spill codec cannot change the result, so a line that names another one still runs."""
     for name in ("fs.defaultFS", "fs.default.name"):
         if "://" in str(given.get(name)):

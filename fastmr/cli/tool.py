@@ -6,8 +6,9 @@ import functools
 import sys
 from collections.abc import Callable, Sequence
 
-from fastmr.cli import options
+from fastmr.cli import formats, options
 from fastmr.cli.process import exit_status, parse
+from fastmr.cli.reporter import Reporter
 from fastmr.driver import Result
 from fastmr.errors import JobFailed
 from fastmr.formats.text import DecodedInput
@@ -26,7 +27,7 @@ def main(
     """
     parser = parser or argparse.ArgumentParser()
     options.add_paths(parser)
-    options.add_text_options(parser)
+    formats.add_text_options(parser)
     options.add_job_options(parser)
     arguments = parse(parser, sys.argv[1:] if argv is None else argv)
     chosen = job if isinstance(job, Job) else job(arguments)
@@ -37,7 +38,7 @@ def main(
 
 
 def run_with_options(job: Job, arguments: argparse.Namespace) -> Result:
-    reporter = options.Reporter(arguments.quiet)
+    reporter = Reporter(arguments)
     result = run_job(
         _with_text_options(job, arguments),
         arguments.inputs,
@@ -52,13 +53,13 @@ def run_with_options(job: Job, arguments: argparse.Namespace) -> Result:
 
 
 def _with_text_options(job: Job, arguments: argparse.Namespace) -> Job:
-    if not (decoding := options.decoding_of(arguments)):
+    if not (decoding := formats.decoding_of(arguments)):
         return job
     steps = steps_of(job)
     input_format = steps[0].input_format or default_format(steps[0].mapper)
     if not isinstance(input_format, DecodedInput):
         raise JobFailed("--encoding, --errors and --bytes do not apply to the job's input format")
     steps[0] = dataclasses.replace(steps[0], input_format=input_format.with_decoding(**decoding))
-    output_format = job.output_format or options.text_output(arguments)
+    output_format = job.output_format or formats.text_output(arguments)
     steps[-1] = dataclasses.replace(steps[-1], output_format=output_format)
     return functools.reduce(Job.then, steps)

@@ -5,7 +5,8 @@ fastmr wordcount books/ -o counts/ --memory 512M
 
 import argparse
 
-from fastmr.cli import options
+from fastmr.cli import formats, options
+from fastmr.cli.native import run_native
 from fastmr.formats.text import TextInput
 from fastmr.operators.aggregators import Sum
 from fastmr.operators.mappers import Words
@@ -13,9 +14,9 @@ from fastmr.operators.mappers import Words
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_paths(parser)
-    options.add_text_options(parser)
+    formats.add_text_options(parser)
     options.add_job_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    options.run_native(arguments, TextInput(**options.decoding_of(arguments)), Words(), Sum())
+    run_native(arguments, TextInput(**formats.decoding_of(arguments)), Words(), Sum())

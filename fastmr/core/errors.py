@@ -20,6 +20,14 @@ class BadInput(FastmrError, ValueError):
     """Input or a setting that does not mean what it has to."""
 
 
+class BadRecord(BadInput):
+    """One record that its reader cannot parse. Those after it can still be read."""
+
+
+class DamagedFile(BadInput):
+    """An input file that is cut short, or whose framing or checksum is wrong."""
+
+
 class MissingInput(BadInput):
     pass
 
@@ -33,7 +41,9 @@ class BadSetting(BadInput):
 
 
 class DamagedData(FastmrError):
-    """Bytes that fastmr wrote did not come back as written."""
+    """Bytes that fastmr wrote did not come back as written. `path` is their file's."""
+
+    path = ""
 
 
 class Cancelled(BaseException):

@@ -1,3 +1,4 @@
+# distutils: sources = csrc/radix.c
 """Sort a region of the ring by partition and key, stably, and read it back a partition at a time.
 
 Records stay where they are. Only entries move (see csrc/radix.h), which takes 32 bytes a record.

@@ -1,3 +1,4 @@
+# distutils: sources = csrc/crc32c.c
 """Write and read spill files. docs/spill-format.md describes them in full.
 
     file:   header | segment ... | index entry for each segment | footer

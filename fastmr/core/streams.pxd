@@ -43,8 +43,10 @@ cdef class Source:
     cdef readonly uint64_t records
     cdef readonly int64_t position
     cdef readonly bint keyed
+    cdef public object on_bad_record
     cdef Control control
 
+    cpdef int reject(self, object error) except -1
     cdef object next_record(self)
 
 

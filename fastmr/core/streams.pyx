@@ -121,6 +121,14 @@ cdef class Source:
     def close(self):
         pass
 
+    cpdef int reject(self, object error) except -1:
+        """Raise the BadRecord of the record at `position`, or return if the job skips it. Such a
+        record does not count among `records`."""
+        if self.on_bad_record is None:
+            raise error
+        self.on_bad_record(self, error)
+        return 0
+
     def __iter__(self):
         return self
 

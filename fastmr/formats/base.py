@@ -1,20 +1,34 @@
-"""What the engine asks of an input or output format."""
+"""What the engine asks of an input format."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple, Protocol
+from collections.abc import Generator
+from typing import Any, NamedTuple
 
 from fastmr.core.control import Control
 from fastmr.core.keys import KeyCodec
-from fastmr.core.streams import Sink, Source
+from fastmr.core.streams import Source
 from fastmr.settings import Settings
 
 
+class Piece(NamedTuple):
+    """A scratch file that holds a compressed file's content from the offset `base` on."""
+
+    path: str
+    base: int
+
+
 class InputFile(NamedTuple):
-    """`name` is what the user knows it by. `path` differs where a pipe was copied to scratch."""
+    """`name` is what the user knows it by. `path` differs where a pipe was copied to scratch.
+
+    `stamp` holds numbers and text that change when the file does. `store` is None for a local file.
+    """
 
     name: str
     path: str
     size: int
+    stamp: tuple[int | str, ...] = ()
+    store: Any = None
+    piece: Piece | None = None
 
 
 class Split(NamedTuple):
@@ -24,6 +38,7 @@ class Split(NamedTuple):
     start: int
     length: int
     divisible: bool = True
+    hosts: tuple[str, ...] = ()
 
 
 class Workbench(NamedTuple):
@@ -38,44 +53,25 @@ class InputFormat(ABC):
     # Whether native mappers can read it without the GIL.
     is_native = False
 
-    def whole(self, file: InputFile, settings: Settings) -> Split:
+    def whole_split(self, file: InputFile, settings: Settings) -> Split:
         """The split that covers a file. Raise BadInput here to refuse it before the job starts."""
         return Split(file, 0, file.size)
 
-    @abstractmethod
-    def open(self, split: Split, bench: Workbench) -> Source: ...
+    def own_splits(self, whole: Split, settings: Settings) -> list[Split] | None:
+        """The splits of a format that chooses them itself, in order. Each is a map of its own."""
+        return None
 
+    def pieces(
+        self, whole: Split, directory: str, bench: Workbench
+    ) -> Generator[Split, None, None] | None:
+        """For a large file that can be read only from its start: decode it once, into files in
+        `directory`, and yield a split for each. The splits are in the content's own offsets, the
+        same on every run, and each starts where the last one ended. None means one map reads it.
 
-class Destination(NamedTuple):
-    """Where an attempt writes: its own directory, and the name of its part without a suffix."""
-
-    directory: str
-    name: str
-    # The records, key bytes and value bytes that go to earlier reducers.
-    before: tuple[int, int, int] = (0, 0, 0)
-
-
-class Writer(Protocol):
-    @property
-    def sink(self) -> Sink: ...
-
-    def finish(self) -> dict[str, int]:
-        """Complete the output, and return the built-in counters that writing adds to."""
-
-    @property
-    def held_bytes(self) -> int: ...
-
-    def suspend(self) -> None:
-        """Write out what is held, and from now on keep no file open between writes."""
-
-    def abandon(self) -> None:
-        """Let go of everything. It is called last, also after finish()."""
-
-
-class OutputFormat(ABC):
-    is_native = False
-    # Whether the parts end up as one file, so that their number is fastmr's to choose.
-    joins_parts = False
+        The caller deletes each piece when it has been read, and a reader that misses one decodes
+        it again.
+        """
+        return None
 
     @abstractmethod
-    def open(self, destination: Destination, bench: Workbench) -> Writer: ...
+    def open_source(self, split: Split, bench: Workbench) -> Source: ...

@@ -66,12 +66,12 @@ class CsvInput(DecodedInput):
         self.skip_rows = skip_rows
         self.ragged = ragged
 
-    def whole(self, file: InputFile, settings: Settings) -> Split:
+    def whole_split(self, file: InputFile, settings: Settings) -> Split:
         """A quoted field may hold a line end, so a file with any quote is read in one piece."""
-        split = super().whole(file, settings)
+        split = super().whole_split(file, settings)
         return split._replace(divisible=not (self._dialect(file).quoted and _has_quote(file.path)))
 
-    def open(self, split: Split, bench: Workbench) -> RowSource:
+    def open_source(self, split: Split, bench: Workbench) -> RowSource:
         dialect = self._dialect(split.file)
         options = self._line_options(bench.settings)
         start = Split(split.file, 0, split.file.size)

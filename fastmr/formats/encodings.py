@@ -2,6 +2,8 @@
 
 import codecs
 
+from fastmr.core.errors import BadInput
+
 _LINE_SYNTAX = '\t\n\r ",;'
 
 
@@ -19,3 +21,10 @@ def checked_encoding(encoding: str, errors: str) -> str:
             "Convert the file to UTF-8 first"
         )
     return name
+
+
+def encoded(text: str, encoding: str | None, role: str) -> bytes:
+    try:
+        return text.encode(encoding or "utf-8", "surrogateescape")
+    except UnicodeEncodeError:
+        raise BadInput(f"the {role} {text!r} cannot be written in {encoding}") from None

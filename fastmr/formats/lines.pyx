@@ -1,3 +1,4 @@
+# distutils: sources = csrc/scan.c csrc/utf8.c
 """Read a split of a text file as records.
 
 The file is read in *chunks* of whole records, from `at` to `end`. Python mappers take one decoded

@@ -4,7 +4,8 @@ import glob
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from fastmr.core.errors import BadInput, MissingInput
 from fastmr.formats.base import InputFile
@@ -16,7 +17,9 @@ UNKNOWN_SIZE = -1
 _INNERMOST_BRACES = re.compile(r"\{([^{}]*)\}")
 
 
-def list_files(pattern: str, settings: Settings) -> list[InputFile]:
+def list_files(
+    pattern: str, settings: Settings, storage_options: Mapping[str, Any] | None = None
+) -> list[InputFile]:
     """The files that `pattern` stands for, sorted bytewise. A pipe has UNKNOWN_SIZE.
 
     A name that exists is taken as it is, whatever characters it holds.

@@ -6,14 +6,8 @@ from collections.abc import Iterable
 from fastmr.core.control import Control
 from fastmr.core.errors import locate
 from fastmr.core.keys import KeyCodec
-from fastmr.formats.base import (
-    Destination,
-    InputFile,
-    InputFormat,
-    OutputFormat,
-    Split,
-    Workbench,
-)
+from fastmr.formats.base import InputFile, InputFormat, Split, Workbench
+from fastmr.formats.output import Destination, OutputFormat
 from fastmr.formats.spool import SpoolSource, SpoolWriter, count_records
 from fastmr.settings import Settings
 
@@ -39,16 +33,16 @@ def spool_records(records: Iterable[object], path: str, keys: KeyCodec) -> Input
 class SpoolInput(InputFormat):
     """Its splits count records, not bytes."""
 
-    def whole(self, file: InputFile, settings: Settings) -> Split:
+    def whole_split(self, file: InputFile, settings: Settings) -> Split:
         return Split(file, 0, count_records(file.path))
 
-    def open(self, split: Split, bench: Workbench) -> SpoolSource:
+    def open_source(self, split: Split, bench: Workbench) -> SpoolSource:
         file, values = split.file, bench.keys.values
         name = None if file.name == ITERABLE_NAME else file.name
         return SpoolSource(file.path, values, bench.control, split.start, split.length, name=name)
 
 
 class SpoolOutput(OutputFormat):
-    def open(self, destination: Destination, bench: Workbench) -> SpoolWriter:
+    def open_writer(self, destination: Destination, bench: Workbench) -> SpoolWriter:
         path = os.path.join(destination.directory, destination.name)
         return SpoolWriter(path, bench.keys, bench.control)

@@ -6,14 +6,8 @@ from fastmr.core.classes import PortableTable
 from fastmr.core.control import Control
 from fastmr.core.runs import FileKind
 from fastmr.core.values import ValueCodec
-from fastmr.formats.base import (
-    Destination,
-    InputFile,
-    InputFormat,
-    OutputFormat,
-    Split,
-    Workbench,
-)
+from fastmr.formats.base import InputFile, InputFormat, Split, Workbench
+from fastmr.formats.output import Destination, OutputFormat
 from fastmr.formats.spool import SpoolSource, SpoolWriter, count_records
 from fastmr.settings import Settings
 
@@ -36,10 +30,10 @@ class PairsInput(InputFormat):
     def __init__(self, *, allow_pickle: bool = False) -> None:
         self.allow_pickle = allow_pickle
 
-    def whole(self, file: InputFile, settings: Settings) -> Split:
+    def whole_split(self, file: InputFile, settings: Settings) -> Split:
         return Split(file, 0, count_records(file.path, PAIRS_FORMAT))
 
-    def open(self, split: Split, bench: Workbench) -> SpoolSource:
+    def open_source(self, split: Split, bench: Workbench) -> SpoolSource:
         return self.read(split, bench.control)
 
     def read(self, split: Split, control: Control) -> SpoolSource:
@@ -53,7 +47,7 @@ class PairsInput(InputFormat):
 class PairsOutput(OutputFormat):
     """Pairs of any picklable types, compressed, checksummed and splittable."""
 
-    def open(self, destination: Destination, bench: Workbench) -> SpoolWriter:
+    def open_writer(self, destination: Destination, bench: Workbench) -> SpoolWriter:
         path = os.path.join(destination.directory, destination.name)
         values = ValueCodec(PortableTable(allow_pickle=False))
         return SpoolWriter(path, bench.keys, bench.control, PAIRS_FORMAT, values)

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from fastmr.core.errors import UnusableRecord, shown
-from fastmr.formats.base import Destination, OutputFormat, Workbench, Writer
+from fastmr.formats.base import Workbench
+from fastmr.formats.output import Destination, OutputFormat, Writer
 from fastmr.formats.routing import Router
-from fastmr.formats.text import TextOutput
+from fastmr.formats.text_output import TextOutput
 
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 _LONGEST_NAME = 255
@@ -28,11 +29,11 @@ class PartitionedOutput(OutputFormat):
         if not isinstance(self.format, OutputFormat):
             raise TypeError(f"format must be an OutputFormat, not {shown(format)}")
 
-    def open(self, destination: Destination, bench: Workbench) -> Router:
+    def open_writer(self, destination: Destination, bench: Workbench) -> Router:
         def open_writer(directory: str) -> Writer:
             path = os.path.join(destination.directory, directory)
             os.makedirs(path, exist_ok=True)
-            return self.format.open(destination._replace(directory=path), bench)
+            return self.format.open_writer(destination._replace(directory=path), bench)
 
         return Router(bench.keys, len(self.by), self._directory_of, open_writer)
 

@@ -1,3 +1,4 @@
+# distutils: sources = csrc/scan.c
 """Cut a split of delimited text into rows and fields, with RFC 4180's quoting.
 
 A quote is special only at the start of a field. Empty rows are passed over.

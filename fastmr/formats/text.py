@@ -1,23 +1,14 @@
 """Plain text, a record to a line."""
 
 import copy
-import os
 from typing import Any, Self
 
 from fastmr.core.errors import BadInput
-from fastmr.formats.base import (
-    Destination,
-    InputFile,
-    InputFormat,
-    OutputFormat,
-    Split,
-    Workbench,
-)
-from fastmr.formats.encodings import checked_encoding
+from fastmr.formats.base import InputFile, InputFormat, Split, Workbench
+from fastmr.formats.encodings import checked_encoding, encoded
 from fastmr.formats.lines import KeyValueSource, LineSource
 from fastmr.formats.pairs import is_pairs_file
-from fastmr.formats.text_writer import TextWriter
-from fastmr.settings import KEY_VALUE_SEPARATOR, MAX_LINE, RECORD_DELIMITER, SEPARATOR, Settings
+from fastmr.settings import KEY_VALUE_SEPARATOR, MAX_LINE, RECORD_DELIMITER, Settings
 
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".lz4", ".snappy", ".deflate", ".lzo")
 
@@ -38,7 +29,7 @@ class DecodedInput(InputFormat):
         )
         return changed
 
-    def whole(self, file: InputFile, settings: Settings) -> Split:
+    def whole_split(self, file: InputFile, settings: Settings) -> Split:
         if file.name.lower().endswith(_COMPRESSED):
             raise BadInput(
                 f"the input {file.name} is compressed, which fastmr does not read. "
@@ -46,7 +37,7 @@ class DecodedInput(InputFormat):
             )
         if is_pairs_file(file.path):
             raise BadInput(f"the input {file.name} is a pairs file, not text. Use PairsInput()")
-        return super().whole(file, settings)
+        return super().whole_split(file, settings)
 
     def _line_options(self, settings: Settings) -> dict[str, Any]:
         return {"encoding": self.encoding, "errors": self.errors, "longest": settings[MAX_LINE]}
@@ -71,13 +62,13 @@ class TextInput(DecodedInput):
             raise ValueError("the delimiter cannot be empty")
         self.delimiter = delimiter
 
-    def open(self, split: Split, bench: Workbench) -> LineSource:
+    def open_source(self, split: Split, bench: Workbench) -> LineSource:
         return LineSource(split, bench.control, **self._line_options(bench.settings))
 
     def _line_options(self, settings: Settings) -> dict[str, Any]:
         delimiter = self.delimiter or settings[RECORD_DELIMITER] or b""
         if isinstance(delimiter, str):
-            delimiter = _encoded(delimiter, self.encoding, "delimiter")
+            delimiter = encoded(delimiter, self.encoding, "delimiter")
         return {**super()._line_options(settings), "delimiter": delimiter}
 
 
@@ -98,41 +89,8 @@ class KeyValueTextInput(TextInput):
             raise ValueError("the separator cannot be empty")
         self.separator = separator
 
-    def open(self, split: Split, bench: Workbench) -> KeyValueSource:
+    def open_source(self, split: Split, bench: Workbench) -> KeyValueSource:
         separator = self.separator or bench.settings[KEY_VALUE_SEPARATOR]
         if self.encoding is None:
-            separator = _encoded(separator, None, "separator")
+            separator = encoded(separator, None, "separator")
         return KeyValueSource(split, bench.control, separator, **self._line_options(bench.settings))
-
-
-class TextOutput(OutputFormat):
-    """A line for each pair: the key's fields and then the value's, with nothing escaped.
-
-    `separator` defaults to the setting mapreduce.output.textoutputformat.separator, a tab.
-    """
-
-    def __init__(
-        self, *, separator: str | None = None, encoding: str = "utf-8", errors: str = "strict"
-    ) -> None:
-        self.separator = separator
-        self.encoding = checked_encoding(encoding, errors)
-        self.errors = errors
-        self.is_native = self.encoding == "utf-8"
-
-    def open(self, destination: Destination, bench: Workbench) -> TextWriter:
-        separator = bench.settings[SEPARATOR] if self.separator is None else self.separator
-        return TextWriter(
-            os.path.join(destination.directory, destination.name),
-            bench.keys,
-            bench.control,
-            separator=_encoded(separator, self.encoding, "separator"),
-            encoding=self.encoding,
-            errors=self.errors,
-        )
-
-
-def _encoded(text: str, encoding: str | None, role: str) -> bytes:
-    try:
-        return text.encode(encoding or "utf-8", "surrogateescape")
-    except UnicodeEncodeError:
-        raise BadInput(f"the {role} {text!r} cannot be written in {encoding}") from None

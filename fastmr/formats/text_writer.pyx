@@ -1,3 +1,4 @@
+# distutils: sources = csrc/scan.c csrc/utf8.c csrc/number_text.c
 """Write pairs as lines of text.
 
 Encoded records whose fields are text and everyday numbers are printed without the GIL. Any other

@@ -1,3 +1,4 @@
+# distutils: sources = csrc/number_text.c
 """Select the key and the value of each row.
 
 Rows of valid UTF-8 with everyday numbers are handled in batches, without the GIL. Any other row is

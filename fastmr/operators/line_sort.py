@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from fastmr.core.keys import KeyCodec
 from fastmr.core.reductions import First
 from fastmr.core.streams import Sink, Source
-from fastmr.formats.base import Destination, InputFormat, OutputFormat, Split, Workbench
+from fastmr.formats.base import InputFormat, Split, Workbench
 from fastmr.formats.lines import LineSource
+from fastmr.formats.output import Destination, OutputFormat
 from fastmr.operators.base import NativeMapper, NativeReducer
 from fastmr.operators.sort_keys import SortKey
 from fastmr.operators.sort_lines import Layout, LineEncoder, LineWriter
@@ -19,7 +20,7 @@ class ExactLines(InputFormat):
 
     is_native = True
 
-    def open(self, split: Split, bench: Workbench) -> LineSource:
+    def open_source(self, split: Split, bench: Workbench) -> LineSource:
         return LineSource(
             split,
             bench.control,
@@ -68,7 +69,7 @@ class SortedLines(OutputFormat):
         self._layout = layout
         self._shared_file = shared_file
 
-    def open(self, destination: Destination, bench: Workbench) -> LineWriter:
+    def open_writer(self, destination: Destination, bench: Workbench) -> LineWriter:
         if self._shared_file is None:
             path = os.path.join(destination.directory, destination.name)
             return LineWriter(path, 0, self._layout, bench.control)

@@ -1,3 +1,4 @@
+# distutils: sources = csrc/scan.c
 """Lines as records that sort as `LC_ALL=C sort -s` would have them, and back again.
 
     whole lines           key: the line                       value: none

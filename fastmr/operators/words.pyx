@@ -1,3 +1,4 @@
+# distutils: sources = csrc/scan.c
 """Cut text into words at ASCII white space, and emit each with a 1."""
 from libc.stdint cimport uint8_t, uint32_t
 

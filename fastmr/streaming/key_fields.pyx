@@ -1,3 +1,4 @@
+# distutils: sources = csrc/utf8.c
 """Hadoop's KeyFieldBasedComparator, as an encoding, and its KeyFieldBasedPartitioner.
 
 A streaming key is a plain bytes key or, with the comparator:

@@ -1,3 +1,4 @@
+# distutils: sources = csrc/scan.c
 """Records as the lines that a command reads, and the lines that it prints as records."""
 cimport cython
 from cpython.buffer cimport PyBUF_READ, PyBUF_WRITE

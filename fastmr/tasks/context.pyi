@@ -3,7 +3,7 @@ from typing import Any, Self
 
 from fastmr.core.streams import Source
 from fastmr.counters import Tally
-from fastmr.formats.base import OutputFormat
+from fastmr.formats.output import OutputFormat
 from fastmr.settings import Settings
 
 def share_between_threads() -> None: ...

@@ -61,7 +61,7 @@ def _map_split(running: RunningAttempt, sink: Sink) -> Rest | None:
     ((feed, split),) = running.attempt.task.splits
     if running.stage.reducers and getattr(running.stage.recipe.reducer, "tags_inputs", False):
         sink = Tagging(running.bench.keys, feed, sink)
-    with closing(running.stage.feeds[feed].format.open(split, running.bench)) as source:
+    with closing(running.stage.feeds[feed].format.open_source(split, running.bench)) as source:
         rest = map_source(running, feed, source, split.file.name, sink)
         count(running.counters, MAP_INPUT_RECORDS=source.records, BYTES_READ=source.bytes_read)
     return rest

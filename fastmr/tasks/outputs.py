@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from fastmr.core.errors import FastmrError, shown
 from fastmr.core.streams import Sink
 from fastmr.counters import Tally, count
-from fastmr.formats.base import Destination, InputFile, OutputFormat, Workbench, Writer
+from fastmr.formats.base import InputFile, Workbench
 from fastmr.formats.memory import SpoolOutput
+from fastmr.formats.output import Destination, OutputFormat, Writer
 from fastmr.settings import BASENAME
 from fastmr.tasks.stage import NUMBERED, Attempt, Stage
 
@@ -33,7 +34,7 @@ class Outputs:
         else:
             name = self._bench.settings[BASENAME] + self._label
             self._part = Destination(self._numbered(), name, before)
-        self._writers[""] = (output_format or SpoolOutput()).open(self._part, self._bench)
+        self._writers[""] = (output_format or SpoolOutput()).open_writer(self._part, self._bench)
         return self._writers[""].sink
 
     def named(self, name: str, formats: Mapping[str, OutputFormat]) -> Sink:
@@ -46,7 +47,7 @@ class Outputs:
             if name == self._bench.settings[BASENAME]:
                 raise FastmrError(f"the output {name} has the name of the parts, {BASENAME.name}")
             destination = Destination(self._numbered(), name + self._label)
-            self._writers[name] = formats[name].open(destination, self._bench)
+            self._writers[name] = formats[name].open_writer(destination, self._bench)
         return self._writers[name].sink
 
     def side_path(self, name: str) -> str:

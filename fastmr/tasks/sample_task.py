@@ -47,7 +47,7 @@ def _windows(running: RunningAttempt, feed: int, whole: Split, starts: range) ->
     """A window from each start, widened until it has held a record or has reached the next."""
     input_format = running.stage.feeds[feed].format
     if not whole.divisible:
-        yield input_format.open(whole, running.bench)
+        yield input_format.open_source(whole, running.bench)
         return
 
     def in_units(offset: int) -> int:
@@ -58,7 +58,7 @@ def _windows(running: RunningAttempt, feed: int, whole: Split, starts: range) ->
         length = max(1, in_units(_WINDOW_BYTES))
         while start < end:
             window = whole._replace(start=start, length=min(length, end - start))
-            source = input_format.open(window, running.bench)
+            source = input_format.open_source(window, running.bench)
             yield source
             start, length = end if source.records else start + length, 2 * length
 

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 from fastmr.core.ordering import Order
 from fastmr.core.runs import SortOptions, Spill
 from fastmr.counters import Tally
-from fastmr.formats.base import InputFile, InputFormat, OutputFormat, Split
-from fastmr.formats.text import TextOutput
+from fastmr.formats.base import InputFile, InputFormat, Split
+from fastmr.formats.output import OutputFormat
+from fastmr.formats.text_output import TextOutput
 from fastmr.settings import Settings
 
 MAP, REDUCE, SAMPLE = "m", "r", "s"
@@ -90,6 +91,11 @@ class Task(NamedTuple):
     @property
     def id(self) -> str:
         return f"task{self.stage_id.removeprefix('job')}_{self.kind}_{self.number:06d}"
+
+    @property
+    def name(self) -> str:
+        """Its id without the job's, which a run that resumes the job gives it too."""
+        return f"{self.stage_id.partition('-')[2] or 1}-{self.kind}-{self.number:06d}"
 
     @property
     def split(self) -> Split | None:

@@ -1,0 +1,42 @@
+"""What the engine asks of an output format."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple, Protocol
+
+from fastmr.core.streams import Sink
+from fastmr.formats.base import Workbench
+
+
+class Destination(NamedTuple):
+    """Where an attempt writes: its own directory, and the name of its part without a suffix."""
+
+    directory: str
+    name: str
+    # The records, key bytes and value bytes that go to earlier reducers.
+    before: tuple[int, int, int] = (0, 0, 0)
+
+
+class Writer(Protocol):
+    @property
+    def sink(self) -> Sink: ...
+
+    def finish(self) -> dict[str, int]:
+        """Complete the output, and return the built-in counters that writing adds to."""
+
+    @property
+    def held_bytes(self) -> int: ...
+
+    def suspend(self) -> None:
+        """Write out what is held, and from now on keep no file open between writes."""
+
+    def abandon(self) -> None:
+        """Let go of everything. It is called last, also after finish()."""
+
+
+class OutputFormat(ABC):
+    is_native = False
+    # Whether the parts end up as one file, so that their number is fastmr's to choose.
+    joins_parts = False
+
+    @abstractmethod
+    def open_writer(self, destination: Destination, bench: Workbench) -> Writer: ...

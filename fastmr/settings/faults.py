@@ -1,0 +1,1 @@
+"""Settings for retries, timeouts, speculation and skipping."""

@@ -1,0 +1,1 @@
+"""Settings for history and for telling of a job's end."""
