@@ -19,8 +19,17 @@ cdef class OutputFile:
     cdef int _descriptor
     cdef bint _suspended
     cdef bint _is_stream
+    cdef object _codec
+    cdef object _encoder
+    cdef bint _has_member
 
     cdef int flush(self) except -1 nogil
+    cdef int _compress_pending(self) except -1
+    cdef int _begin_member(self) except -1
+    cdef int _end_member(self) except -1
+    cdef int _write_bytes(self, bytes stored) except -1
+    cdef int _write(self, const uint8_t* data, size_t size) except -1 nogil
+    cdef int _close(self) except -1
 
 
 cdef Py_ssize_t read_at(
