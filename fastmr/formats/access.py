@@ -1,10 +1,59 @@
-"""Reach an input file's bytes, wherever it is stored."""
+"""Reach an input file's bytes, wherever it is stored, and notice when they change."""
 
+import os
+import zlib
 from typing import BinaryIO
 
+from fastmr.core.errors import BadInput
 from fastmr.formats.base import InputFile
+
+_SAMPLE_BYTES = 4096
 
 
 def open_bytes(file: InputFile) -> BinaryIO:
     """The bytes as they are stored, seekable."""
+    if file.store is not None:
+        remote: BinaryIO = file.store.open(file)
+        return remote
     return open(file.path, "rb")
+
+
+def stamp_of(descriptor: int, status: os.stat_result) -> tuple[int, ...]:
+    """The sample tells a file that has grown from one that was rewritten and is longer."""
+    return status.st_size, status.st_mtime_ns, status.st_ino, _sample(descriptor, status.st_size)
+
+
+def check_unchanged(file: InputFile) -> bool:
+    """Raise BadInput if a listed file is no longer what it was. Returns whether it only grew.
+
+    On a store this costs nothing, since every read there is checked against the listing.
+    """
+    if file.store is not None or not file.stamp:
+        return False
+    size, time, inode, sample = file.stamp
+    try:
+        status = os.stat(file.path)
+        if (status.st_size, status.st_mtime_ns, status.st_ino) == (size, time, inode):
+            return False
+        if status.st_ino != inode:
+            raise changed(file, "replaced")
+        if status.st_size <= int(size):
+            raise changed(file, "rewritten" if status.st_size == size else "cut short")
+        with open(file.path, "rb", buffering=0) as grown:
+            if _sample(grown.fileno(), int(size)) != sample:
+                raise changed(file, "rewritten")
+    except (FileNotFoundError, NotADirectoryError):
+        raise changed(file, "removed") from None
+    return True
+
+
+def changed(file: InputFile, how: str) -> BadInput:
+    return BadInput(f"the input {file.name} was {how} while the job ran")
+
+
+def _sample(descriptor: int, size: int) -> int:
+    """A checksum of both ends of the first `size` bytes."""
+    checksum = zlib.crc32(os.pread(descriptor, min(size, _SAMPLE_BYTES), 0))
+    if size > _SAMPLE_BYTES:
+        checksum = zlib.crc32(os.pread(descriptor, _SAMPLE_BYTES, size - _SAMPLE_BYTES), checksum)
+    return checksum

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from fastmr.core.errors import BadInput, MissingInput
+from fastmr.formats.access import stamp_of
 from fastmr.formats.base import InputFile
 from fastmr.settings import IGNORE_SUBDIRS, RECURSIVE, Settings
 
@@ -87,7 +88,7 @@ def _files_at(path: str, settings: Settings, above: tuple[str, ...] = ()) -> Ite
     try:
         status = os.stat(path)
         if not stat.S_ISDIR(status.st_mode):
-            yield InputFile(path, os.path.abspath(path), _size(path, status))
+            yield _file(path, status)
             return
         names = os.listdir(path)
     except OSError as error:
@@ -109,12 +110,14 @@ def _files_at(path: str, settings: Settings, above: tuple[str, ...] = ()) -> Ite
             )
 
 
-def _size(path: str, status: os.stat_result) -> int:
+def _file(path: str, status: os.stat_result) -> InputFile:
+    unsized = InputFile(path, os.path.abspath(path), UNKNOWN_SIZE)
     if not stat.S_ISREG(status.st_mode):
-        return UNKNOWN_SIZE
+        return unsized
     with open(path, "rb", buffering=0) as file:
+        status = os.fstat(file.fileno())
         # Files under /proc and /sys do not have the size that they report.
         misreported = status.st_blocks == 0 and status.st_size <= 1 << 16
         if misreported and len(file.read(status.st_size + 1)) != status.st_size:
-            return UNKNOWN_SIZE
-    return status.st_size
+            return unsized
+        return unsized._replace(size=status.st_size, stamp=stamp_of(file.fileno(), status))

@@ -9,8 +9,10 @@ from typing import BinaryIO
 
 from fastmr.core.errors import BadInput
 from fastmr.formats.base import InputFile
-from fastmr.scheduling.committer import Committer, NewParents, staging_path
-from fastmr.tasks.stage import NUMBERED, REDUCE, Attempt
+from fastmr.scheduling.committer import Committer, remove
+from fastmr.scheduling.staging import NewParents, note_outside, noted_outside, staging_name
+from fastmr.scheduling.syncing import sync
+from fastmr.tasks.stage import NUMBERED, REDUCE, Attempt, Task
 
 _COPY_BYTES = 1 << 20
 
@@ -26,11 +28,17 @@ class StreamCommitter(Committer):
 
     def setup_job(self, job_id: str, scratch: str, inputs: Sequence[InputFile]) -> None:
         self._temporary = os.path.join(scratch, "parts")
+        if scratch:
+            remove(self._temporary)
+
+    def has_task(self, task: Task) -> bool:
+        """A map leaves nothing here, and a part is gone once it has been copied."""
+        return task.kind != REDUCE
 
     def commit_task(self, attempt: Attempt) -> None:
         assert self._stream is not None
         super().commit_task(attempt)
-        if attempt.task.kind == REDUCE:
+        if attempt.task.kind == REDUCE and attempt.task.number >= self._next:
             self._waiting[attempt.task.number] = os.path.join(
                 self._directory_of(attempt.task), NUMBERED
             )
@@ -59,7 +67,7 @@ class FileCommitter(StreamCommitter):
         self._overwrite = overwrite
         self._parents = NewParents()
         self._replaces_input = False
-        self.staged = staging_path(self._target, job_id)
+        self.staged = os.path.join(os.path.dirname(self._target), staging_name(job_id))
 
     def setup_job(self, job_id: str, scratch: str, inputs: Sequence[InputFile]) -> None:
         super().setup_job(job_id, scratch, inputs)
@@ -69,6 +77,9 @@ class FileCommitter(StreamCommitter):
                 existing = os.stat(self._target)
             if existing:
                 self._check_replaceable(existing, inputs)
+            for earlier in noted_outside(scratch) if scratch else ():
+                remove(earlier)
+            note_outside(scratch, self.staged)
             self._parents.make(os.path.dirname(self._target))
             self._stream = open(self.staged, "xb")  # noqa: SIM115
             if existing:
@@ -85,6 +96,8 @@ class FileCommitter(StreamCommitter):
             if self._replaces_input:  # After a power cut there would be no other copy.
                 os.fsync(file.fileno())
         os.rename(self.staged, self._target)
+        if self._replaces_input:
+            sync(os.path.dirname(self._target))
 
     def abort_job(self) -> None:
         if self._stream is not None:

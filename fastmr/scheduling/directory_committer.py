@@ -1,0 +1,275 @@
+"""Make a job's output directory appear whole, or not at all."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from fastmr.core.errors import BadInput, ExistingOutput
+from fastmr.formats.base import InputFile
+from fastmr.scheduling import overwriting, replacing
+from fastmr.scheduling.committer import SUCCESS, Committer, files_under, remove, written_twice
+from fastmr.scheduling.staging import (
+    NewParents,
+    Staging,
+    is_staging,
+    note_outside,
+    noted_outside,
+    staging_name,
+)
+from fastmr.scheduling.syncing import WriteBack, sync, sync_all
+from fastmr.tasks.stage import Attempt
+
+
+class DirectoryCommitter(Committer):
+    """Hadoop's output directory. One that exists and is empty, such as a mount point, is filled
+    in place, and then only _SUCCESS shows that it is complete."""
+
+    def __init__(self, output: str, rules: overwriting.Rules) -> None:
+        super().__init__()
+        self._name = output
+        self._target = os.path.realpath(output)
+        self._rules = rules
+        self._parents = NewParents()
+        self._write_back = WriteBack()
+        self._staging: Staging | None = None
+        self._in_place = False
+        self._inputs: Sequence[InputFile] = ()
+        self._scratch = self._suspended = self._published = ""
+
+    def setup_job(self, job_id: str, scratch: str, inputs: Sequence[InputFile]) -> None:
+        if not self._name:
+            raise BadInput("the output cannot have an empty name")
+        self._scratch, self._inputs = scratch, inputs
+        self._suspended = os.path.join(scratch, "committed")
+        self._published = os.path.join(scratch, "published")
+        earlier = [Staging(path) for path in noted_outside(scratch)]
+        try:
+            self._inspect_target()
+            holder = self._target if self._in_place else os.path.dirname(self._target)
+            staging = Staging(os.path.join(holder, staging_name(job_id)))
+            note_outside(scratch, staging.path)
+            self._parents.make(holder)
+            self._staging = staging
+            staging.make()
+            for tasks in (self._suspended, *(other.tasks for other in earlier)):
+                with suppress(OSError):  # The tasks that cannot be taken over are run again.
+                    os.rename(tasks, staging.tasks)
+            self._keep_tasks_in(staging.tasks, scratch)
+            for other in earlier:
+                other.remove()
+            remove(self._suspended)
+            if self._in_place:
+                self._claim(staging)
+        except OSError as error:
+            place = f" (in {scratch})" if str(error.filename).startswith(scratch) else ""
+            raise BadInput(
+                f"the output {self._name} cannot be made: {error.strerror}{place}"
+            ) from None
+
+    def setup_task(self, attempt: Attempt) -> str:
+        directory = super().setup_task(attempt)
+        self._write_back.watch(directory)
+        return directory
+
+    def commit_task(self, attempt: Attempt) -> None:
+        self._write_back.forget(attempt.directory)
+        super().commit_task(attempt)
+        self._write_back.watch(self._directory_of(attempt.task), complete=True)
+
+    def abort_task(self, attempt: Attempt) -> None:
+        self._write_back.forget(attempt.directory)
+        super().abort_task(attempt)
+
+    def commit_job(self) -> None:
+        staging = self._staging
+        assert staging is not None
+        self._write_back.stop()
+        files = self._output_files()
+        directories = _gather(files, staging.output)
+        sync_all([*(os.path.join(staging.output, name) for name in files), *directories])
+        if self._in_place:
+            self._fill(staging)
+        elif self._rules.overwrite and os.path.lexists(self._target):
+            with replacing.turn_at(self._target):
+                self._replace(staging, list(files))
+        else:
+            self._publish(staging)
+        self._staging = None
+        # The output is in place, and a failure from here on could not take that back.
+        for path in (self._target, *self._parents.made):
+            with suppress(OSError):
+                sync(path if self._in_place else os.path.dirname(path))
+        staging.remove()
+
+    def abort_job(self) -> None:
+        self._write_back.stop()
+        if self._staging is not None:
+            self._staging.remove()
+        self._parents.remove()
+
+    def suspend_job(self) -> None:
+        self._write_back.stop()
+        if self._staging is not None:
+            try:
+                if self._receipts:
+                    self._remove_attempts()
+                os.rename(self._staging.tasks, self._suspended)
+            except OSError:  # Scratch is on another file system, and a copy would take too long.
+                if files_under(self._staging.tasks):
+                    self._staging.take_back()
+                    self._staging.release()
+                    self.notices.append(f"the finished parts are kept in {self._staging.path}")
+                    return
+        self.abort_job()
+
+    def _inspect_target(self) -> None:
+        with suppress(FileNotFoundError):
+            os.lstat(self._target)  # Raises for a name that could never be made.
+        if replacing.repair(self._target):
+            self.notices.append(
+                f"a job was killed while it replaced {self._name}, so the old output was put back"
+            )
+        if os.path.isdir(self._target):
+            for other in self._stagings_inside():
+                if not other.is_alive():
+                    other.take_back()
+            self._in_place = self._is_empty()
+        if os.path.lexists(self._target) and not self._in_place:
+            # The run that this one resumes may have been killed just after it had published.
+            with suppress(OSError), open(self._published) as file:
+                if file.read() == _identity(os.path.join(self._target, SUCCESS)):
+                    self._rules = self._rules._replace(overwrite=True)
+            self._check_replaceable()
+
+    def _is_empty(self) -> bool:
+        return all(map(is_staging, os.listdir(self._target)))
+
+    def _stagings_inside(self) -> list[Staging]:
+        names = filter(is_staging, os.listdir(self._target))
+        return [Staging(os.path.join(self._target, name)) for name in names]
+
+    def _claim(self, staging: Staging) -> None:
+        """Each job shows itself before it looks, so at most one of two finds itself alone."""
+        for other in self._stagings_inside():
+            if other.path != staging.path:
+                if other.is_alive():
+                    raise ExistingOutput(
+                        f"another job is writing to the output {self._name}, in {other.path}"
+                    )
+                other.remove()
+        if not self._is_empty():
+            raise overwriting.appeared(self._name)
+
+    def _check_replaceable(self) -> None:
+        if not self._rules.overwrite:
+            raise overwriting.already_exists(self._name)
+        paths = {f.path: f"the input {f.name}" for f in self._inputs if f.store is None}
+        paths[self._scratch] = "scratch"
+        target, seen = os.stat(self._target), set[str]()
+        for path, what in paths.items():
+            for step in _steps_to(path, seen):
+                with suppress(OSError):  # By inode, since a bind mount is another name for it.
+                    if os.path.samestat(os.lstat(step), target):
+                        raise overwriting.holds(self._name, what)
+        if not os.path.exists(os.path.join(self._target, SUCCESS)):
+            raise overwriting.not_a_jobs(self._name)
+        if os.path.ismount(self._target):
+            raise BadInput(f"the output {self._name} is a mount point. Empty it yourself")
+        if not os.access(self._target, os.W_OK):
+            raise BadInput(f"the output {self._name} is read-only, so it is not overwritten")
+
+    def _mark(self, staging: Staging) -> None:
+        if self._rules.mark_success:
+            marker = os.path.join(staging.output, SUCCESS)
+            open(marker, "x").close()
+            with open(self._published, "w") as file:
+                file.write(_identity(marker))
+        sync(staging.output)
+
+    def _fill(self, staging: Staging) -> None:
+        self._claim(staging)
+        self._mark(staging)
+        names = os.listdir(staging.output)
+        staging.note_placing(names)
+        staging.place([name for name in names if name != SUCCESS])
+        if SUCCESS in names:
+            sync(self._target)
+            staging.place([SUCCESS])
+
+    def _publish(self, staging: Staging) -> None:
+        self._mark(staging)
+        try:
+            os.rename(staging.output, self._target)
+        except OSError:
+            if os.path.lexists(self._target):
+                raise overwriting.appeared(self._name) from None
+            raise
+
+    def _replace(self, staging: Staging, new: list[str]) -> None:
+        if not os.path.isdir(self._target) or os.listdir(self._target):
+            self._check_replaceable()  # It may be another directory by now.
+        kept = []
+        if not self._rules.drop_partitions:
+            kept = overwriting.kept_partitions(self._name, _old_files(self._target), new)
+        for name in kept:
+            _carry_over(os.path.join(self._target, name), os.path.join(staging.output, name))
+        if kept:
+            sync_all([directory for directory, _, _ in os.walk(staging.output)])
+        self._mark(staging)
+        replacing.replace(self._target, staging.output)
+        if kept:
+            self.notices.append(overwriting.kept_notice(self._name, kept))
+
+
+def _gather(files: dict[str, str], output: str) -> list[str]:
+    """Returns the directories made inside `output`. Links leave the tasks whole, so a commit that
+    fails can still be resumed."""
+    os.mkdir(output)
+    for name, path in files.items():
+        target = os.path.join(output, name)
+        try:
+            os.makedirs(os.path.dirname(target), exist_ok=True)
+            os.link(path, target, follow_symlinks=False)
+        except (FileExistsError, NotADirectoryError):
+            raise written_twice(name) from None
+        except OSError:  # Not every file system has links.
+            os.rename(path, target)
+    return [directory for directory, _, _ in os.walk(output) if directory != output]
+
+
+def _old_files(target: str) -> Iterator[str]:
+    for name in files_under(target):
+        path = os.path.join(target, name)
+        yield f"{name}/_" if "=" in name and os.path.isdir(path) else name  # A link to a partition.
+
+
+def _carry_over(old: str, new: str) -> None:
+    def link(source: str, target: str) -> None:
+        try:
+            os.link(source, target, follow_symlinks=False)
+        except OSError:
+            shutil.copy2(source, target, follow_symlinks=False)
+            sync(target)
+
+    if os.path.islink(old):
+        link(old, new)
+    else:
+        shutil.copytree(old, new, symlinks=True, copy_function=link)
+
+
+def _steps_to(path: str, seen: set[str]) -> Iterator[str]:
+    """Every directory and link that opening `path` goes through, but for those `seen`."""
+    while path not in seen:
+        seen.add(path)
+        yield path
+        if os.path.islink(path):
+            beside = os.path.realpath(os.path.dirname(path))
+            yield from _steps_to(os.path.normpath(os.path.join(beside, os.readlink(path))), seen)
+            yield from _steps_to(os.path.realpath(path), seen)
+        path = os.path.dirname(path)
+
+
+def _identity(path: str) -> str:
+    status = os.stat(path)
+    return f"{status.st_ino} {status.st_mtime_ns}"
