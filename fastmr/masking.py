@@ -1,7 +1,163 @@
 """Keep passwords, tokens and keys out of whatever is stored or shown."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+MASK = "***"
+
+# These patterns are compiled on first use, which most jobs never come to.
+_WORD = r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+"
+_SURELY_SECRET = (
+    r"passw(or)?d|passphrase|secret(?!ar)|credential|authorization|connectionstring|webhook"
+    r"|(api|access|account|private|signing|encryption|customer|license)key"
+)
+_SECRET_WORDS = frozenset(("token", "auth", "cookie", "cookies", "signature", "bearer", "creds"))
+_SECRET_LAST_WORDS = frozenset(("pass", "pwd", "pw", "sig", "sas", "jwt", "pat", "pin", "key"))
+# A name that ends in one of these says something about a secret, or about a token of text.
+_ABOUT = (
+    r"class|provider|file|path|dir|enabled?|type|length|size|count|limit|min|max|pattern|regex"
+    r"|separator|delimiter|fields?|columns?|timeout|mode|method|algorithm|version"
+)
+# A key after one of these is a record's.
+_OF_RECORDS = (
+    r"sort|sorting|join|group|grouping|partition|primary|foreign|output|input|map|reduce|record"
+    r"|row|hot|by|per|ignore|first|second"
+)
+# A password may hold / or @, but host:80/a@b has none. A web address may have a token for a user.
+_USER = (
+    r"(?<=://)[^/\s:@\[]{0,256}:(?!\d{0,5}[/?])[^\s@]{0,2048}(?:@[^/\s@]{0,256})*(?=@)"
+    r"|(?:(?<=http://)|(?<=https://))[^/?\s]{1,2048}(?=@)"
+)
+_URL = r"://[^\s\"'<>]+"
+_PARAMETER = r"(?<=[?&;])([\w.-]+)=([^&;#]+)"
+_NAMED = r"(?<![\w.-])(?:(--[\w.-]+)[ \t]+(?![-=])|([\w.-]+)[\"']?[ \t]*[=:][ \t]*)"
+_VALUE = r"\"([^\"]*)\"|'([^']*)'|(?i:bearer |basic |token )?([^\s,;&\"']+)"
+# Replacing a shorter value everywhere would garble text, and so give the value away.
+_SHORTEST_SCRUBBED = 4
+_SHORTEST_INSIDE_WORDS = 8
+
+
+def is_secret(name: str) -> bool:
+    """Whether a setting, option or variable of this name looks like a password, token or key."""
+    *before, last = ["", ""] + [word.lower() for word in re.findall(_WORD, name)]
+    if re.fullmatch(_ABOUT, last):
+        return False
+    if re.search(_SURELY_SECRET, "".join(before) + last):
+        return True
+    if last == "key":
+        return not re.fullmatch(_OF_RECORDS, before[-1]) and not name.endswith("ignoreKey")
+    if last in _SECRET_LAST_WORDS or last.endswith("token"):
+        return True
+    return not _SECRET_WORDS.isdisjoint((*before, last))
 
 
 def masked_settings(given: Mapping[str, object]) -> dict[str, str]:
-    return {name: str(value) for name, value in given.items()}
+    """As text, with secrets masked: whole values by their names, and parts of other values."""
+    scrub = Scrubber(given)
+    return {
+        name: MASK if is_secret(name) else scrub(_masked(text := str(value), _secret_spans(text)))
+        for name, value in given.items()
+    }
+
+
+def masked_urls(text: str) -> str:
+    """Without the users, passwords and secret parameters of the URLs in it."""
+    return _masked(text, _url_spans(text)) if "://" in text else text
+
+
+class Scrubber:
+    """Call it to take a job's secrets out of any text.
+
+    `sources` are settings, storage options, an environment, or lists of URLs or of arguments.
+    """
+
+    def __init__(self, *sources: object) -> None:
+        self._secrets: set[str] = set()
+        self._pattern: re.Pattern[str] | None = None
+        self.add(*sources)
+
+    def add(self, *sources: object) -> None:
+        found = {form for secret in _secrets_in(sources, False) for form in _forms(secret)}
+        if not found <= self._secrets:
+            self._secrets |= found
+            longest_first = sorted(self._secrets, key=len, reverse=True)
+            self._pattern = re.compile("|".join(map(_as_pattern, longest_first)))
+
+    def __call__(self, text: str) -> str:
+        return masked_urls(self._pattern.sub(MASK, text) if self._pattern else text)
+
+    def within(self, value: Any) -> Any:
+        """A copy of JSON-like data with all its text scrubbed, but for the keys of its objects."""
+        if isinstance(value, str):
+            return self(value)
+        if isinstance(value, dict):
+            return {name: self.within(item) for name, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.within(item) for item in value]
+        return value
+
+
+def _secrets_in(value: object, is_one: bool) -> Iterator[str]:
+    if isinstance(value, Mapping):
+        for name, item in value.items():
+            yield from _secrets_in(item, is_one or (isinstance(name, str) and is_secret(name)))
+    elif isinstance(value, list | tuple | set | frozenset):
+        for item in value:
+            yield from _secrets_in(item, is_one)
+    elif isinstance(value, str | bytes) or (is_one and type(value) is int):
+        text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+        if is_one:
+            yield text
+            yield from re.findall(r"(?i)^(?:bearer|basic|token) (.+)", text)
+        yield from (text[start:end] for start, end in _secret_spans(text))
+        if "://" in text:
+            yield from (user.partition(":")[2] for user in re.findall(_USER, text))
+
+
+def _forms(secret: str) -> set[str]:
+    """The ways in which a library or a traceback may print it."""
+    if len(secret) < _SHORTEST_SCRUBBED or secret.lower() in ("true", "false", "none", "anon"):
+        return set()
+    from urllib.parse import quote, unquote
+
+    quoted = quote(secret, safe="", errors="replace")
+    return {secret, repr(secret)[1:-1], quoted, unquote(secret)}
+
+
+def _as_pattern(secret: str) -> str:
+    if len(secret) >= _SHORTEST_INSIDE_WORDS:
+        return re.escape(secret)
+    return rf"(?<!\w){re.escape(secret)}(?!\w)"
+
+
+def _url_spans(text: str) -> Iterator[tuple[int, int]]:
+    yield from (user.span() for user in re.finditer(_USER, text))
+    for url in re.finditer(_URL, text):
+        for parameter in re.finditer(_PARAMETER, url[0]):
+            if is_secret(parameter[1]):
+                yield url.start() + parameter.start(2), url.start() + parameter.end(2)
+
+
+def _secret_spans(text: str) -> Iterator[tuple[int, int]]:
+    """Also those in A=1,TOKEN=x, in --password x and in {"secret": "x"}."""
+    if "://" in text:
+        yield from _url_spans(text)
+    if not ("=" in text or ":" in text or "--" in text):
+        return
+    for named in re.finditer(_NAMED, text):
+        name = named[1] or named[2]
+        # In a command, a bare `key` is what it sorts or groups by.
+        if name.lstrip("-") != "key" and is_secret(name):
+            value = re.compile(_VALUE).match(text, named.end())
+            if value and value.lastindex:
+                yield value.span(value.lastindex)
+
+
+def _masked(text: str, spans: Iterator[tuple[int, int]]) -> str:
+    parts, done = [], 0
+    for start, end in sorted(spans):
+        if start >= done:
+            parts += text[done:start], MASK
+        done = max(done, end)
+    return "".join(parts) + text[done:]
