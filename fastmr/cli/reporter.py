@@ -24,6 +24,12 @@ class Reporter:
     def __init__(self, arguments: argparse.Namespace, quiet_by_default: bool = False) -> None:
         self._quiet = quiet_by_default if arguments.quiet is None else arguments.quiet
 
+    def __enter__(self) -> "Reporter":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        pass
+
     def __call__(self, event: Event) -> None:
         if event["event"] == "notice":
             print(f"fastmr: {event['text']}", file=sys.stderr)

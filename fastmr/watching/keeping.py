@@ -1,0 +1,193 @@
+"""Write a job's events to history, within its limits. Nothing that goes wrong here fails a job."""
+
+import fcntl
+import json
+import os
+import time
+from collections import defaultdict
+from contextlib import suppress
+
+from fastmr import settings
+from fastmr.scheduling.journal import FORMAT_VERSION, Event
+from fastmr.settings import Settings
+from fastmr.sizes import KB, MB, format_size
+from fastmr.watching.history import EVENTS, OUTPUT, SUMMARY, history_root
+from fastmr.watching.pruning import Limits, prune_by_count, prune_by_size
+
+_PROFILES = "profiles"
+# Each kind of thing has its own share of a job's limit, so that none can crowd out another.
+_SHARES = {
+    "attempts": 0.50,
+    "output": 0.20,
+    "profiles": 0.10,
+    "failures": 0.05,
+    "failures' output": 0.05,
+    "course": 0.05,
+    "summary": 0.05,
+}
+_HELD_CHARACTERS = 16 * KB
+
+
+class HistoryKeeper:
+    """A listener. It opens its files as they are needed, and closes them at `job_finished`.
+
+    Once the share for attempts or for output is used up, a running attempt's start and the end of
+    its output are held back, and are written only if it fails.
+    """
+
+    def __init__(self, job_id: str, chosen: Settings) -> None:
+        self._job_id = job_id
+        self._root = history_root()
+        self._limits = Limits(chosen[settings.HISTORY_JOBS], int(chosen[settings.HISTORY_MB] * MB))
+        self._directory: str | None = None
+        self._files: dict[str, int] = {}
+        self._used: dict[str, int] = defaultdict(int)
+        self._full: set[str] = set()
+        self._torn: set[str] = set()
+        self._held_starts: dict[str, Event] = {}
+        self._held_output: dict[str, list[Event]] = {}
+        self._made_room = self._finished = False
+
+    def __call__(self, event: Event) -> None:
+        if event["event"] in ("progress", "journal"):
+            return
+        self._finished |= event["event"] == "job_finished"
+        with suppress(OSError):
+            if self._directory is None:
+                self._begin()
+            if self._directory:
+                self._keep(event)
+        while self._finished and self._files:
+            with suppress(OSError):
+                os.close(self._files.popitem()[1])
+
+    def note(self, text: str) -> None:
+        """Add a notice, also after the job's end."""
+        self({"event": "notice", "time": round(time.time(), 3), "text": text})
+
+    def _begin(self) -> None:
+        self._directory = ""  # If this fails, it is not tried again.
+        directory = os.path.join(self._root, f"{time.time_ns():019d}-{self._job_id}")
+        os.makedirs(os.path.dirname(self._root), 0o700, exist_ok=True)
+        os.makedirs(self._root, 0o700, exist_ok=True)
+        prune_by_count(self._root, self._limits)
+        os.mkdir(directory, 0o700)
+        self._directory = directory
+        with suppress(OSError):  # Some network file systems have no locks.
+            fcntl.flock(self._descriptor(SUMMARY), fcntl.LOCK_EX)
+        self._write(SUMMARY, _line({"event": "journal", "version": FORMAT_VERSION}))
+
+    def _keep(self, event: Event) -> None:
+        kind, attempt = event["event"], event.get("attempt", "")
+        if kind in ("job_started", "job_finished"):
+            self._keep_in_summary(event)
+        elif kind == "attempt_started":
+            if not self._store(EVENTS, "attempts", event):
+                self._held_starts[attempt] = event
+        elif kind == "attempt_output":
+            if attempt in self._held_starts or not self._store(OUTPUT, "output", event):
+                self._hold_output(attempt, event)
+        elif kind in ("attempt_succeeded", "attempt_failed", "attempt_killed"):
+            self._keep_ending(attempt, event)
+        else:
+            self._store(EVENTS, "attempts" if "task" in event else "course", event)
+
+    def _keep_in_summary(self, event: Event) -> None:
+        """It is always kept, if need be without its longest fields."""
+        room = self._limits.one_job * _SHARES["summary"] / 2
+        while len(line := _line(event)) > max(room, 2 * KB):
+            longest = max(event, key=lambda field: len(json.dumps(event[field], default=str)))
+            value = event[longest]
+            shorter = _without_middle(value) if isinstance(value, str) else None
+            event = {**event, longest: shorter}
+        self._spend("summary", len(line))
+        self._write(SUMMARY, line)
+
+    def _hold_output(self, attempt: str, event: Event) -> None:
+        held = self._held_output.setdefault(attempt, [])
+        held.append({**event, "text": event.get("text", "")[-_HELD_CHARACTERS:]})
+        while len(held) > 100 or sum(len(piece["text"]) for piece in held) > _HELD_CHARACTERS:
+            del held[0]
+
+    def _keep_ending(self, attempt: str, event: Event) -> None:
+        start, held = self._held_starts.pop(attempt, None), self._held_output.pop(attempt, [])
+        if event["event"] == "attempt_failed":
+            if (start and not self._store(EVENTS, "failures", start)) or not self._store(
+                EVENTS, "failures", event
+            ):
+                self._store(EVENTS, "course", {**event, "error": None, "details": None})
+            for piece in held:
+                self._store(OUTPUT, "failures' output", piece)
+        elif start:
+            return
+        else:
+            # Its start was stored, so its end must be. At most one for each worker is past the cap.
+            self._store(EVENTS, "attempts", self._with_kept_profile(event), always=True)
+        if held:
+            self._store(OUTPUT, "attempts", {**held[-1], "text": "", "cut": True})
+
+    def _with_kept_profile(self, event: Event) -> Event:
+        if not (source := (event.get("profile") or {}).get("file")):
+            return event
+        kept = None
+        with suppress(OSError), open(source, "rb") as file:
+            if self._fits(_PROFILES, os.fstat(file.fileno()).st_size):
+                name = f"{event['attempt']}.pstats"
+                try:
+                    self._write(name, file.read())
+                finally:
+                    if name in self._files:
+                        os.close(self._files.pop(name))
+                kept = name
+        return {**event, "profile": {**event["profile"], "file": kept}}
+
+    def _store(self, file: str, share: str, event: Event, always: bool = False) -> bool:
+        if share in self._full and not always:
+            return False
+        line = _line(event)
+        if fits := self._fits(share, len(line)) or always:
+            self._write(file, line)
+        return fits
+
+    def _fits(self, share: str, size: int) -> bool:
+        room = self._limits.one_job * _SHARES[share]
+        if self._used[share] + size <= room:
+            self._spend(share, size)
+            return True
+        if share not in self._full:
+            self._full.add(share)
+            text = (
+                f"history keeps only {format_size(room)} of this job's {share}. "
+                f"A larger {settings.HISTORY_MB.name} keeps more"
+            )
+            self._write(EVENTS, _line({"event": "notice", "text": text}))
+        return False
+
+    def _spend(self, share: str, size: int) -> None:
+        self._used[share] += size
+        if not self._made_room and sum(self._used.values()) > self._limits.small_job:
+            self._made_room = True
+            prune_by_size(self._root, self._limits)
+
+    def _write(self, file: str, data: bytes) -> None:
+        if file in self._torn:
+            data = b"\n" + data  # So that half a line does not spoil the next.
+        self._torn.add(file)
+        while data:
+            data = data[os.write(self._descriptor(file), data) :]
+        self._torn.remove(file)
+
+    def _descriptor(self, file: str) -> int:
+        if file not in self._files:
+            path = os.path.join(self._directory or "", file)
+            self._files[file] = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        return self._files[file]
+
+
+def _line(event: Event) -> bytes:
+    return json.dumps(event, separators=(",", ":"), default=str).encode() + b"\n"
+
+
+def _without_middle(text: str) -> str | None:
+    quarter = len(text) // 4
+    return f"{text[:quarter]} [...] {text[-quarter:]}" if quarter > 10 else None
