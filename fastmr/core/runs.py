@@ -2,6 +2,7 @@
 
 import itertools
 import os
+from collections.abc import Sequence
 from typing import NamedTuple
 
 BLOCK_BYTES = 64 << 10
@@ -58,11 +59,15 @@ class Segment(NamedTuple):
 
 
 class SpillNames:
-    """Call it for the path of a new file."""
+    """Call it for the path of a new file. Several directories are used in turn, from the one that
+    `turn` counts to, so that writers of one file each can be spread over them too."""
 
-    def __init__(self, directory: str, stem: str) -> None:
-        self._start = os.path.join(directory, stem)
+    def __init__(self, directories: str | Sequence[str], stem: str, turn: int = 0) -> None:
+        listed = [directories] if isinstance(directories, str) else directories
+        self._starts = [os.path.join(directory, stem) for directory in listed]
+        self._turn = turn
         self._numbers = itertools.count()
 
     def __call__(self) -> str:
-        return f"{self._start}-{next(self._numbers)}.spill"
+        number = next(self._numbers)
+        return f"{self._starts[(self._turn + number) % len(self._starts)]}-{number}.spill"

@@ -26,7 +26,7 @@ from fastmr.library.items import (
     put_items,
     put_pairs,
 )
-from fastmr.scratch import Scratch, StrPath
+from fastmr.scratch import Roots, Scratch
 from fastmr.sizes import KB, format_size, parse_size
 
 T = TypeVar("T")
@@ -49,10 +49,10 @@ def _options(memory: int | str) -> SortOptions:
 class _Store:
     """Records on their way through the core, and the scratch directory that they may need."""
 
-    def __init__(self, reverse: bool, memory: int | str, scratch: StrPath | None) -> None:
+    def __init__(self, reverse: bool, memory: int | str, scratch: Roots) -> None:
         options, control = _options(memory), Control()
         self._scratch = Scratch(scratch, f"sort_{os.urandom(6).hex()}")
-        new_path = SpillNames(self._scratch.path, "run")
+        new_path = SpillNames(self._scratch.spill_directories, "run")
         self.keys = KeyCodec(ValueCodec(), reverse)
         self.collector = Collector(options, self.keys, new_path, control)
         self._passes = MergePasses(options, new_path, control)
@@ -83,7 +83,7 @@ def sorted(
     key: KeyFunction | None = None,
     reverse: bool = False,
     memory: int | str = "256M",
-    scratch: StrPath | None = None,
+    scratch: Roots = None,
 ) -> "Items[T]":
     """The built-in sorted() for more items than fit in memory, as an iterator of equal copies.
 
@@ -102,7 +102,7 @@ def groupby(
     key: KeyFunction | None = None,
     reverse: bool = False,
     memory: int | str = "256M",
-    scratch: StrPath | None = None,
+    scratch: Roots = None,
 ) -> Grouped:
     """An iterator of (key, values) in key order, from (key, value) pairs in any order.
 
@@ -123,7 +123,7 @@ def merge(
     key: KeyFunction | None = None,
     reverse: bool = False,
     memory: int | str = "256M",
-    scratch: StrPath | None = None,
+    scratch: Roots = None,
 ) -> "Items[T]":
     """heapq.merge() that raises ValueError at an item that is out of order.
 
@@ -140,7 +140,7 @@ class Sorter(Adder):
     """Add pairs, then read them once, in key order and within a key in the order they came."""
 
     def __init__(
-        self, *, reverse: bool = False, memory: int | str = "256M", scratch: StrPath | None = None
+        self, *, reverse: bool = False, memory: int | str = "256M", scratch: Roots = None
     ) -> None:
         self._store = _Store(reverse, memory, scratch)
         self._results: Pairs | Batches | None = None

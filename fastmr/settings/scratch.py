@@ -1,1 +1,26 @@
 """Settings for keeping and reclaiming scratch."""
+
+from fastmr.settings.table import Kind, add
+from fastmr.sizes import parse_size
+
+
+def _days(value: object) -> float:
+    days = float(str(value))
+    if not days >= 0:
+        raise ValueError
+    return days
+
+
+KEEP_DAYS = add(
+    "fastmr.scratch.keep.days",
+    Kind("a number of days, 0 or more", _days),
+    7,
+    "When a job starts, it removes the scratch of jobs that have been dead for this long.",
+)
+KEEP_BYTES = add(
+    "fastmr.scratch.keep.bytes",
+    Kind("a size such as 500M or 20G", lambda value: parse_size(str(value), "the size")),
+    None,
+    "The most scratch that dead jobs keep together; the oldest goes first. Unset, as much as is "
+    "still free on its disks.",
+)

@@ -1,0 +1,101 @@
+"""Remove the scratch that failed, stopped and killed jobs have left, with their staged output.
+
+Those jobs can then no longer be resumed. The scratch of a running job is never touched, nor is
+another user's.
+
+  fastmr clean --list
+  fastmr clean --older-than 2 --dry-run
+"""
+
+import argparse
+import os
+import time
+
+from fastmr import settings
+from fastmr.scratch import Limits, reclaim, split_roots
+from fastmr.scratch.holding import measure
+from fastmr.scratch.label import read_label
+from fastmr.scratch.roots import chosen_roots
+from fastmr.sizes import format_size, parse_size
+
+_ANY_SIZE = 1 << 63
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--scratch",
+        action="extend",
+        type=split_roots,
+        metavar="DIR,...",
+        help="where to look (FASTMR_SCRATCH, or where jobs go by default)",
+    )
+    parser.add_argument(
+        "--older-than", type=_days, metavar="DAYS", help="keep the work of more recent jobs"
+    )
+    parser.add_argument("--keep", metavar="SIZE", help="keep this much, of the most recent jobs")
+    only = parser.add_mutually_exclusive_group()
+    only.add_argument("--list", action="store_true", help="list all scratch, and remove nothing")
+    only.add_argument("-n", "--dry-run", action="store_true", help="say what would be removed")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    limits, roots = _limits(arguments), chosen_roots(arguments.scratch)
+    paths = sorted(reclaim.scratch_under(roots))
+    dead = reclaim.remains_among(paths)
+    if arguments.list:
+        _list(paths, dead)
+        return 0
+
+    verb, freed, status = "would remove" if arguments.dry_run else "removed", [], 0
+    for remains in reclaim.past(limits, dead):
+        if not (arguments.dry_run or remains.remove()):
+            continue
+        if not arguments.dry_run and any(map(os.path.exists, remains.paths)):
+            _show("cannot remove", remains)
+            status = 1
+        else:
+            _show(verb, remains)
+            freed.append(remains.size)
+    if not arguments.dry_run:
+        reclaim.sweep(roots, None)
+    jobs = "1 dead job" if len(freed) == 1 else f"{len(freed)} dead jobs"
+    print(f"{verb} {format_size(sum(freed))} of {jobs} in {_printable(', '.join(roots))}")
+    return status
+
+
+def _days(text: str) -> float:
+    try:
+        return float(settings.KEEP_DAYS.kind.parse(text))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of days") from None
+
+
+def _limits(arguments: argparse.Namespace) -> Limits:
+    days = float("inf") if arguments.older_than is None else arguments.older_than
+    if arguments.keep is not None:
+        return Limits(days, parse_size(arguments.keep, "--keep"))
+    return Limits(days, -1 if arguments.older_than is None else _ANY_SIZE)
+
+
+def _list(paths: list[str], dead: list[reclaim.Remains]) -> None:
+    running: dict[str, list[str]] = {}
+    for path in paths:
+        running.setdefault(os.path.basename(path), []).append(path)
+    for remains in dead:
+        running.pop(os.path.basename(remains.paths[0]), None)
+    for its_paths in running.values():
+        label = read_label(its_paths[0])
+        _show("running", reclaim.Remains(its_paths, label, *measure(its_paths)))
+    for remains in dead:
+        _show("resumable" if remains.label else "dead", remains)
+
+
+def _show(state: str, remains: reclaim.Remains) -> None:
+    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(remains.ended))
+    about = remains.label.about if remains.label else ""
+    place = _printable(f"{remains.paths[0]}  {about}".rstrip())
+    print(f"{state:<13} {when} {format_size(remains.size):>7}  {place}")
+
+
+def _printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
