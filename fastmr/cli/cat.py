@@ -13,6 +13,7 @@ from contextlib import closing
 
 from fastmr.core.control import Control
 from fastmr.core.errors import BadInput, FastmrError
+from fastmr.core.files import OutputFile
 from fastmr.core.keys import KeyCodec
 from fastmr.core.values import ValueCodec
 from fastmr.formats.base import InputFile
@@ -46,9 +47,8 @@ def run(arguments: argparse.Namespace) -> None:
 def _print_pairs(file: InputFile, pairs: PairsInput, settings: Settings) -> None:
     control = Control()
     writer = TextWriter(
-        sys.stdout.fileno(),
+        OutputFile(sys.stdout.fileno(), control),
         KeyCodec(ValueCodec()),
-        control,
         separator=b"\t",
         encoding="utf-8",
         errors="backslashreplace",

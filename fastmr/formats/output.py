@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 
 from fastmr.core.streams import Sink
 from fastmr.formats.base import Workbench
+from fastmr.settings import Settings
 
 
 class Destination(NamedTuple):
@@ -14,6 +15,8 @@ class Destination(NamedTuple):
     name: str
     # The records, key bytes and value bytes that go to earlier reducers.
     before: tuple[int, int, int] = (0, 0, 0)
+    attempt_id: str = ""
+    task_name: str = ""
 
 
 class Writer(Protocol):
@@ -37,6 +40,14 @@ class OutputFormat(ABC):
     is_native = False
     # Whether the parts end up as one file, so that their number is fastmr's to choose.
     joins_parts = False
+
+    def check(self, settings: Settings) -> None:
+        """Raise BadInput here to refuse a job before it starts."""
+        return None
+
+    def working_bytes(self, settings: Settings) -> int:
+        """What an open writer holds beyond a usual write buffer, for the budget."""
+        return 0
 
     @abstractmethod
     def open_writer(self, destination: Destination, bench: Workbench) -> Writer: ...

@@ -10,6 +10,7 @@ from fastmr.formats.base import Workbench
 from fastmr.formats.output import Destination, OutputFormat, Writer
 from fastmr.formats.routing import Router
 from fastmr.formats.text_output import TextOutput
+from fastmr.settings import Settings
 
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 _LONGEST_NAME = 255
@@ -28,6 +29,12 @@ class PartitionedOutput(OutputFormat):
             raise ValueError(f"`by` takes names of letters, digits, - and _, not {by!r}")
         if not isinstance(self.format, OutputFormat):
             raise TypeError(f"format must be an OutputFormat, not {shown(format)}")
+
+    def check(self, settings: Settings) -> None:
+        self.format.check(settings)
+
+    def working_bytes(self, settings: Settings) -> int:
+        return self.format.working_bytes(settings)
 
     def open_writer(self, destination: Destination, bench: Workbench) -> Router:
         def open_writer(directory: str) -> Writer:

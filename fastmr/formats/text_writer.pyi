@@ -1,19 +1,12 @@
 from typing import Self
 
-from fastmr.core.control import Control
+from fastmr.core.files import OutputFile
 from fastmr.core.keys import KeyCodec
 from fastmr.core.streams import Sink
 
 class TextWriter(Sink):
     def __init__(
-        self,
-        path: str | int,
-        keys: KeyCodec,
-        control: Control,
-        *,
-        separator: bytes,
-        encoding: str,
-        errors: str,
+        self, file: OutputFile, keys: KeyCodec, *, separator: bytes, encoding: str, errors: str
     ) -> None: ...
     @property
     def sink(self) -> Self: ...

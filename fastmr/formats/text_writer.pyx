@@ -22,6 +22,7 @@ from fastmr.core.kernels cimport (
 from fastmr.core.keys cimport K_BYTES, K_END, K_STR, K_TUPLE, get_whole_key
 from fastmr.core.streams cimport Sink
 from fastmr.core.values cimport V_BYTES, V_BYTES_TO_END, V_STR, V_TUPLE
+from fastmr.formats.field_text cimport int_text
 
 from fastmr.core.errors import UnusableRecord, shown
 
@@ -34,18 +35,21 @@ cdef class TextWriter(Sink):
     cdef str _encoding
     cdef str _errors
     cdef bint _utf8
+    cdef bytes _wide_line_end  # None in an encoding that extends ASCII.
     cdef size_t _fields  # On the line so far.
     cdef uint64_t _lines_pending
     cdef bint _met_line_end
 
-    def __init__(self, path, keys, control, *, bytes separator, encoding, errors):
+    def __init__(self, OutputFile file not None, keys, *, bytes separator, encoding, errors):
         Sink.__init__(self, keys)
-        self._file = OutputFile(path, control)
+        self._file = file
         self._out = &self._file.pending
         append(&self._separator, <const char*>separator, len(separator))
         self._encoding = encoding
         self._errors = errors
         self._utf8 = encoding == "utf-8"
+        line_end = "\n".encode(encoding)
+        self._wide_line_end = None if line_end == b"\n" else line_end
 
     def __dealloc__(self):
         release(&self._separator)
@@ -72,8 +76,9 @@ cdef class TextWriter(Sink):
 
     cdef int _flush(self) except -1 nogil:
         cdef int ascii
-        if count_line_ends(self._out.data, self._out.size, &ascii) != self._lines_pending or memchr(
-            self._out.data, 13, self._out.size
+        if self._wide_line_end is None and (
+            count_line_ends(self._out.data, self._out.size, &ascii) != self._lines_pending
+            or memchr(self._out.data, 13, self._out.size)
         ):
             self._met_line_end = True
         self._lines_pending = 0
@@ -87,9 +92,12 @@ cdef class TextWriter(Sink):
 
     cdef inline int _end_line(self) except -1 nogil:
         self.records += 1
-        if self._fields:
+        if self._fields and self._wide_line_end is None:
             append_byte(self._out, 10)
             self._lines_pending += 1
+        elif self._fields:
+            with gil:
+                append(self._out, <const char*>self._wide_line_end, len(self._wide_line_end))
         return self._flush() if self._out.size >= WRITE_BYTES else 0
 
     # ---- From Python objects ----
@@ -120,7 +128,9 @@ cdef class TextWriter(Sink):
         self._begin_field()
         if type(field) is str and self._utf8 and is_ascii_str(field):
             return append(self._out, str_data(field), str_length(field))
-        if type(field) is int:
+        if self._wide_line_end is not None:
+            pass
+        elif type(field) is int:
             whole = PyLong_AsLongLongAndOverflow(field, &overflow)
             if not overflow:
                 end = print_whole(reserve(self._out, NUMBER_ROOM), whole)
@@ -136,15 +146,18 @@ cdef class TextWriter(Sink):
         if field is None:
             return b""
         if isinstance(field, (bytes, bytearray, memoryview)):
-            return bytes(memoryview(field))
+            if self._wide_line_end is None:
+                return bytes(memoryview(field))
+            field = str(field, "utf-8", "surrogateescape")  # Raw, they would spoil all after them.
         if PyIter_Check(field):
             raise UnusableRecord(
                 f"the iterator {shown(field)} cannot be written; emit list(values) instead")
         if type(field) is int:
-            from decimal import Decimal  # Python's own str() refuses thousands of digits.
-            field = format(Decimal(field), "f")
+            field = int_text(field)
         try:
             text = field if isinstance(field, str) else str(field)
+            if self._wide_line_end is not None and ("\n" in text or "\r" in text):
+                self._met_line_end = True
             return str.encode(text, self._encoding, self._errors)
         except UnicodeEncodeError as error:
             raise UnusableRecord(
