@@ -124,7 +124,7 @@ cdef class CsvWriter(RowWriter):
             return b""
         cdef str line = self._line_of(cells)
         try:
-            return (line[:-2] + self._line_end).encode(self._encoding, self._errors)
+            return (line.removesuffix("\r\n") + self._line_end).encode(self._encoding, self._errors)
         except UnicodeEncodeError as error:
             raise UnusableRecord(
                 f"{shown(cells)} cannot be written as {self._encoding} ({error.reason}). "

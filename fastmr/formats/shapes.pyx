@@ -46,7 +46,7 @@ cdef object named_fields(object value):
     if hasattr(type(value), "__dataclass_fields__"):
         from dataclasses import fields  # Loaded already, by whoever made the class.
         return {field.name: getattr(value, field.name) for field in fields(value)}
-    return dict(value) if isinstance(value, Mapping) else None
+    return dict(value) if isinstance(value, (dict, Mapping)) else None
 
 
 @cython.final
