@@ -1,0 +1,128 @@
+"""Rules about workers that stand idle while a few tasks do the work."""
+
+import os
+import shlex
+
+from fastmr.report.advice.figures import LONG_SECONDS, MANY_BYTES, MANY_RECORDS, Advice, Figures
+from fastmr.report.units import counted, duration, percent, size
+from fastmr.sizes import MB
+from fastmr.watching.record import AttemptRecord
+from fastmr.watching.terminal import one_line
+
+_SALTS = 101  # A prime, so that lines of one length still get every remainder.
+
+
+def unsplit_input(figures: Figures) -> Advice | None:
+    stage = figures.stage
+    if not stage.unsplit or stage.input_format == "WholeFileInput":
+        return None
+    name, length = max(stage.unsplit, key=lambda file: file[1])
+    longest = max(figures.seconds("map"), default=0)
+    if length * stage.workers < 1.5 * stage.input_bytes or (length < MB and longest < LONG_SECONDS):
+        return None
+    return Advice(
+        "An input cannot be split",
+        f"One map had to read all {size(length)} of {one_line(name)}, "
+        f"{percent(length / max(1, stage.input_bytes))} of the input, with {stage.workers} workers "
+        f"at hand. The longest map took {duration(longest)}.",
+        *_splittable(name, stage.workers),
+    )
+
+
+def _splittable(name: str, workers: int) -> tuple[str, str]:
+    from fastmr.formats.codecs import by_suffix
+
+    several = f"Store it as {workers} files or more"
+    codec = by_suffix(name)
+    if codec is None:
+        return f"{several}, or as UTF-8 with an ordinary line end", ""
+    path = _quoted(f"./{name}" if name.startswith("-") else name)
+    if codec.suffix == ".lzo":
+        return "Give it an index", f"fastmr lzo-index {path}"
+    plain = _quoted(f"plain-{os.path.splitext(os.path.basename(name))[0]}")
+    return f"{several}, as bzip2, or uncompressed", f"fastmr cat {path} > {plain}"
+
+
+def _quoted(word: str) -> str:
+    return shlex.quote(one_line(word))
+
+
+def skew(figures: Figures) -> Advice | None:
+    stage, reducers = figures.stage, figures.attempts["reduce"]
+    if len(reducers) < 2 or stage.joins_parts:  # `fastmr sort` leaves nothing to change.
+        return None
+    for counter, much, amount in (
+        ("REDUCE_INPUT_RECORDS", MANY_RECORDS // 2, lambda found: counted(found, "record")),
+        ("REDUCE_SHUFFLE_BYTES", MANY_BYTES, size),
+    ):
+        largest = max(reducers, key=lambda attempt: attempt.counter(counter))
+        most, total = largest.counter(counter), figures.counters[counter]
+        others = (total - most) / (stage.reducers - 1)
+        # A large partition that is a small part of one worker's load delays nothing.
+        holds_up = most > 2 * others and most * 2 * max(2, stage.workers) >= total
+        if holds_up and (most >= much or largest.seconds.get("total", 0) >= LONG_SECONDS):
+            evidence = (
+                f"Partition {largest.number} of {stage.reducers:,} got {amount(most)}, "
+                f"{percent(most / total)} of all, against {amount(others)} for the others on "
+                "average."
+            )
+            return _cause_of_skew(figures, largest, evidence)
+    return None
+
+
+def _cause_of_skew(figures: Figures, largest: AttemptRecord, evidence: str) -> Advice:
+    title, stage = "One partition is skewed", figures.stage
+    if largest.hot_keys:
+        key, records = largest.hot_keys[0]
+        share = records / max(1, largest.counter("REDUCE_INPUT_RECORDS"))
+        evidence += f" Its hottest key is {one_line(key)}, with {percent(share)} of its records."
+        if share >= 1 / 3:
+            return Advice(title, evidence, *_cooler_key(stage.reducer == "command"))
+    if stage.partitioner == "given":
+        change = "Mend the partitioner, or let a hash of the whole key spread the keys"
+        return Advice(title, evidence, change, "Job(partitioner=None)")
+    if stage.partitioner == "ranges":
+        change = "The sampled ranges are uneven. If the parts need no common order, hash the keys"
+        return Advice(title, evidence, change, "Job(total_order=False)")
+    # Hadoop's hash keeps the pattern of keys such as multiples of 8, which a prime breaks up.
+    change = "Several large keys share it. Another number of reducers parts them"
+    return Advice(title, evidence, change, figures.reducers_option(_prime_after(stage.reducers)))
+
+
+def _cooler_key(streaming: bool) -> tuple[str, str]:
+    change = (
+        "More reducers cannot divide one key. If it only stands for a missing value, drop it in "
+        "the mapper. Otherwise have the mapper spread it, and merge its results in a second job"
+    )
+    return change, "" if streaming else f"yield (key, fastmr.context().position % {_SALTS}), value"
+
+
+def _prime_after(number: int) -> int:
+    candidates = range(number + 1, 2 * number + 1)
+    return next(n for n in candidates if all(n % d for d in range(2, int(n**0.5) + 1)))
+
+
+def few_reducers(figures: Figures) -> Advice | None:
+    stage, seconds = figures.stage, figures.seconds("reduce")
+    if not seconds or 2 * stage.reducers > stage.workers or figures.groups < 4 * stage.workers:
+        return None
+    # A streaming job that only sorts has its one reducer for the sake of one sorted file.
+    if stage.reducer == "command" and figures.counters["REDUCE_OUTPUT_RECORDS"] == figures.shuffled:
+        return None
+    hottest = max(
+        (found.hot_keys[0][1] for found in figures.attempts["reduce"] if found.hot_keys), default=0
+    )
+    least = LONG_SECONDS / 2 if stage.reducers_chosen else 2 * LONG_SECONDS
+    mapping = sum(figures.seconds("map")) / stage.workers
+    if max(seconds) < max(least, mapping / 3) or hottest > 0.75 * figures.shuffled / stage.reducers:
+        return None
+    in_order = " (total_order=True keeps the parts in one order)"
+    may_order = stage.reducers == 1 and stage.reducer != "command" and stage.partitioner == "hash"
+    return Advice(
+        "There are too few reducers",
+        f"{counted(stage.reducers, 'reducer')} took {duration(max(seconds))} for "
+        f"{counted(figures.groups, 'key')}, while {stage.workers - stage.reducers} of the "
+        f"{stage.workers} workers stood idle.",
+        f"Give every worker one{in_order if may_order else ''}",
+        figures.reducers_option(stage.workers),
+    )

@@ -1,0 +1,60 @@
+"""What a rule is given, and what it gives."""
+
+from typing import NamedTuple
+
+from fastmr import settings
+from fastmr.settings import Setting
+from fastmr.sizes import MB
+from fastmr.watching.record import JobRecord, StageRecord
+
+# With less than all of these at stake, there is nothing worth saying.
+MANY_RECORDS = 50_000
+MANY_BYTES = 2 * MB
+LONG_SECONDS = 1.0
+
+
+class Advice(NamedTuple):
+    """`change` says what to do, and `option` is exactly what to type. All of it is plain text."""
+
+    title: str
+    evidence: str
+    change: str
+    option: str = ""
+    rule: str = ""
+    stage: int = 1
+
+    def __str__(self) -> str:
+        ending = f": {self.option}" if self.option else "."
+        return f"{self.title}. {self.evidence} {self.change}{ending}"
+
+
+class Figures:
+    """One finished stage. Sums come from its counters, since history may lack some attempts."""
+
+    def __init__(self, job: JobRecord, stage: StageRecord) -> None:
+        self.job = job
+        self.stage = stage
+        self.counters = stage.counters
+        self.attempts = {kind: stage.winners(kind) for kind in ("map", "reduce")}
+        self.mapped = self.counters["MAP_OUTPUT_RECORDS"]
+        self.shuffled = self.counters["REDUCE_INPUT_RECORDS"]
+        self.shuffled_bytes = self.counters["REDUCE_SHUFFLE_BYTES"]
+        self.groups = self.counters["REDUCE_INPUT_GROUPS"]
+        self.shuffles_much = self.shuffled >= MANY_RECORDS or self.shuffled_bytes >= MANY_BYTES
+
+    def seconds(self, kind: str, part: str = "total") -> list[float]:
+        """One figure for each attempt that this run made."""
+        return [found.seconds.get(part, 0.0) for found in self.attempts[kind] if not found.reused]
+
+    def given(self, setting: Setting) -> str | None:
+        names = (setting.name, *setting.aliases)
+        return next((self.job.settings[name] for name in names if name in self.job.settings), None)
+
+    def reducers_option(self, count: int) -> str:
+        """--reducers would change every stage of a pipeline."""
+        alone = self.job.stage_count == 1 or self.given(settings.REDUCERS)
+        return f"--reducers {count}" if alone else f"Job(reducers={count})"
+
+
+def define(setting: Setting, value: object) -> str:
+    return f"-D {setting.name}={value}"
