@@ -1,22 +1,18 @@
-"""What every codec offers. Its format is in a module with `decode`, `encoder` and `begins`."""
+"""What every codec offers. Its format is in a module with `decode` and `encoder`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from importlib import import_module
 from typing import Protocol, cast
 
 from fastmr.core.errors import BadSetting
-from fastmr.formats.codecs.stored import Readable, Stored
+from fastmr.formats.codecs.encoders import Encoder
+from fastmr.formats.codecs.mismatch import explaining_mismatch
+from fastmr.formats.codecs.stored import CHUNK_BYTES, Readable, Stored
 from fastmr.settings.inputs import MAX_BLOCK
 
 DEFAULT_MAX_BLOCK = cast(int, MAX_BLOCK.default)
-
-
-class Encoder(Protocol):
-    """One member or stream. Streams of one codec may follow each other in a file."""
-
-    def compress(self, data: bytes, /) -> bytes: ...
-    def finish(self) -> bytes: ...
+_SMALL_CHUNK = 64 << 10
 
 
 class _Format(Protocol):
@@ -57,7 +53,9 @@ class Codec:
         self, raw: Readable, name: str, max_block: int = DEFAULT_MAX_BLOCK
     ) -> Iterator[bytes]:
         """The content of the file `name`, in chunks of 1 to CHUNK_BYTES bytes."""
-        return self._format.decode(Stored(raw, name, self.name, max_block))
+        stored = Stored(raw, name, self.name, max_block)
+        with explaining_mismatch(stored):
+            yield from even_chunks(self._format.decode(stored))
 
     def decompress(
         self, data: bytes, name: str, offset: int = 0, max_block: int = DEFAULT_MAX_BLOCK
@@ -82,9 +80,34 @@ class Codec:
 
     def compress(self, data: bytes) -> bytes:
         """One whole stream."""
+        if self._compress_whole:
+            return self._compress_whole(data)
         encoder = self.encoder()
         return encoder.compress(data) + encoder.finish()
 
     @cached_property
+    def _compress_whole(self) -> Callable[[bytes], bytes] | None:
+        """A format has `compress` where that is quicker than an encoder."""
+        return getattr(self._format, "compress", None)
+
+    @cached_property
     def _format(self) -> _Format:
         return cast(_Format, import_module(f"{__package__}.{self._module}"))
+
+
+def even_chunks(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Cut large chunks to CHUNK_BYTES, and join small ones, as of a member for each record."""
+    small = bytearray()
+    for chunk in chunks:
+        if len(chunk) < _SMALL_CHUNK:
+            small += chunk
+            if len(small) < _SMALL_CHUNK:
+                continue
+            chunk = b""
+        if small:
+            yield bytes(small)
+            small.clear()
+        for at in range(0, len(chunk), CHUNK_BYTES):
+            yield chunk[at : at + CHUNK_BYTES]
+    if small:
+        yield bytes(small)

@@ -1,8 +1,10 @@
 """The checked cursor through which every decoder reads, and the errors that it can place."""
 
-from typing import Protocol
+import os
+from typing import BinaryIO, Protocol
 
 from fastmr.core.errors import DamagedFile
+from fastmr.formats.codecs.signatures import SNIFF_BYTES
 from fastmr.settings.inputs import MAX_BLOCK
 
 CHUNK_BYTES = 1 << 20  # The most that a decoder gives at once.
@@ -17,6 +19,7 @@ class Stored:
     """Compressed bytes, read forwards. `offset` is that of the next byte in the file `name`."""
 
     __slots__ = ("_at", "_held", "_raw", "kind", "max_block", "name", "offset")
+    _read_bytes = READ_BYTES
 
     def __init__(
         self, raw: Readable | bytes, name: str, kind: str, max_block: int, offset: int = 0
@@ -33,6 +36,12 @@ class Stored:
         if self._at + size > len(self._held):
             self._fill(size)
         return self._held[self._at : self._at + size]
+
+    def view(self, size: int) -> memoryview:
+        """As `peek`, without a copy."""
+        if self._at + size > len(self._held):
+            self._fill(size)
+        return memoryview(self._held)[self._at : self._at + size]
 
     def take(self, size: int) -> bytes:
         data = self.peek(size)
@@ -54,10 +63,12 @@ class Stored:
             raise self.cut_short()
         return self.take(min(most, len(self._held) - self._at))
 
-    def give_back(self, size: int) -> None:
-        """Step back over the last `size` bytes of what was taken last."""
-        self._at -= size
-        self.offset -= size
+    def give_back(self, data: bytes) -> None:
+        """Step back over `data`, the last bytes that were taken."""
+        if len(data) > self._at:
+            self._held, self._at = data + self._held[self._at :], len(data)
+        self._at -= len(data)
+        self.offset -= len(data)
 
     def skip(self, size: int) -> None:
         while size:
@@ -66,11 +77,17 @@ class Stored:
     def skip_zeros(self) -> int:
         start = self.offset
         while self.peek(1) == b"\0":
-            self.give_back(len(self.take_some(4096).lstrip(b"\0")))
+            self.give_back(self.take_some(4096).lstrip(b"\0"))
         return self.offset - start
 
     def at_end(self) -> bool:
         return self._at == len(self._held) and not self.peek(1)
+
+    def expect(self, magic: bytes) -> None:
+        start = self.offset
+        if not magic.startswith(self.peek(len(magic))):
+            raise self.damaged(f"it does not begin as {self.kind} data does", start)
+        self.take(len(magic))
 
     def check_declared(self, what: str, size: int, offset: int) -> None:
         if size > self.max_block:
@@ -80,6 +97,12 @@ class Stored:
         return DamagedFile(
             f"{self.name}: the {self.kind} data at offset {offset:,} {claim}, and the limit is "
             f"{self.max_block:,}. If the file is not damaged, raise {MAX_BLOCK.name}"
+        )
+
+    def unsupported(self, feature: str, offset: int) -> DamagedFile:
+        return DamagedFile(
+            f"{self.name}: the {self.kind} data at offset {offset:,} has {feature}, which fastmr "
+            "does not read. If the file is not damaged, compress it again without"
         )
 
     def damaged(self, cause: object, offset: int) -> DamagedFile:
@@ -101,10 +124,30 @@ class Stored:
         parts, held = [rest] if rest else [], len(rest)
         # Memory grows with the bytes that are there, and not with what a length field claims.
         while held < size:
-            part = self._raw.read(READ_BYTES)
+            part = self._raw.read(self._read_bytes)
             if not part:
                 self._raw = None
                 break
             parts.append(part)
             held += len(part)
         self._held, self._at = b"".join(parts), 0
+
+
+class SparseStored(Stored):
+    """For reading only the headers of a file's blocks: it reads little, and skips by seeking."""
+
+    __slots__ = ("_file", "_size")
+    _read_bytes = SNIFF_BYTES
+
+    def __init__(self, raw: BinaryIO, name: str, kind: str, max_block: int) -> None:
+        super().__init__(raw, name, kind, max_block)
+        self._file = raw
+        self._size = raw.seek(0, os.SEEK_END)
+        raw.seek(0)
+
+    def skip(self, size: int) -> None:
+        end = self.offset + size
+        self.offset = self._file.seek(min(end, self._size))
+        self._raw, self._held, self._at = self._file, b"", 0
+        if end > self._size:
+            raise self.cut_short()

@@ -26,7 +26,7 @@ CODECS = (
     _codec("deflate", ".deflate", _HADOOP + "DefaultCodec", 3, 1),
     _codec("bzip2", ".bz2", _HADOOP + "BZip2Codec", 7, 8),
     _codec("zstd", ".zst", _HADOOP + "ZStandardCodec", 12, 4),
-    _codec("xz", ".xz", None, 12, 18),
+    _codec("xz", ".xz", None, 12, 10),
     _codec("lz4", ".lz4", _HADOOP + "Lz4Codec", 12, 1),
     _codec("lz4-frame", ".lz4", None, 12, 1),
     _codec("snappy", ".snappy", _HADOOP + "SnappyCodec", 3, 1),
