@@ -16,7 +16,6 @@ class Destination(NamedTuple):
     # The records, key bytes and value bytes that go to earlier reducers.
     before: tuple[int, int, int] = (0, 0, 0)
     attempt_id: str = ""
-    task_name: str = ""
 
 
 class Writer(Protocol):
@@ -48,6 +47,10 @@ class OutputFormat(ABC):
     def working_bytes(self, settings: Settings) -> int:
         """What an open writer holds beyond a usual write buffer, for the budget."""
         return 0
+
+    def commit_hooks(self) -> object:
+        """The user's format, this or one inside it, that wants to hear of commits. Or None."""
+        return None
 
     @abstractmethod
     def open_writer(self, destination: Destination, bench: Workbench) -> Writer: ...

@@ -36,6 +36,9 @@ class PartitionedOutput(OutputFormat):
     def working_bytes(self, settings: Settings) -> int:
         return self.format.working_bytes(settings)
 
+    def commit_hooks(self) -> object:
+        return self.format.commit_hooks()
+
     def open_writer(self, destination: Destination, bench: Workbench) -> Router:
         def open_writer(directory: str) -> Writer:
             path = os.path.join(destination.directory, directory)
