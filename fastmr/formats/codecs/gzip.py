@@ -8,7 +8,7 @@ from zlib import crc32
 
 from isal import igzip_lib
 
-from fastmr.formats.codecs.deflate import LEVEL, compressobj
+from fastmr.formats.codecs.deflate import FAILURE, LEVEL, compressobj
 from fastmr.formats.codecs.encoders import Encoder
 from fastmr.formats.codecs.members import another_member, run_decompressor
 from fastmr.formats.codecs.stored import Stored
@@ -24,7 +24,7 @@ def decode(stored: Stored) -> Iterator[bytes]:
         start, size = stored.offset, 0
         is_bgzf = _read_header(stored).startswith(_BGZF_FIELD)
         decompressor = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP_NO_HDR)
-        for chunk in run_decompressor(stored, decompressor, igzip_lib.IsalError, start):
+        for chunk in run_decompressor(stored, decompressor, FAILURE, start):
             size += len(chunk)
             yield chunk
         if stored.little_endian(4) != decompressor.crc:

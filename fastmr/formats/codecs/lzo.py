@@ -7,7 +7,7 @@
 Numbers are big-endian. A block whose two sizes are equal is not compressed.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 from zlib import adler32, crc32
 
@@ -62,7 +62,7 @@ def block_headers(stored: Stored, flags: int | None = None) -> Iterator[BlockHea
 
 
 def _read_block_header(stored: Stored, start: int, flags: int, decoded_size: int) -> BlockHeader:
-    def checks(kinds: dict[int, Callable[[bytes], int]]) -> _Checks:
+    def checks(kinds: Mapping[int, Callable[[bytes], int]]) -> _Checks:
         return [(check, stored.big_endian(4)) for flag, check in kinds.items() if flags & flag]
 
     size = stored.big_endian(4)

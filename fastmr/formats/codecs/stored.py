@@ -28,7 +28,8 @@ class Stored:
         self.kind = kind
         self.max_block = max_block
         self.offset = offset
-        self._raw, self._held = (None, raw) if isinstance(raw, bytes) else (raw, b"")
+        self._raw: Readable | None = None if isinstance(raw, bytes) else raw
+        self._held = raw if isinstance(raw, bytes) else b""
         self._at = 0
 
     def peek(self, size: int) -> bytes:
