@@ -26,6 +26,11 @@ def number(amount: float) -> str:
     return f"{amount:,}" if isinstance(amount, int) else f"{amount:,.10g}"
 
 
+def rounded(amount: float) -> str:
+    power = min(4, (len(str(int(amount))) - 1) // 3)
+    return _three_digits(amount / 1000**power) + ("", "k", "M", "G", "T")[power]
+
+
 def counted(amount: float, noun: str) -> str:
     return f"{amount:,.0f} {noun}{'' if round(amount) == 1 else 's'}"
 

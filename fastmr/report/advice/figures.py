@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from fastmr import settings
+from fastmr.report import amounts
 from fastmr.settings import Setting
 from fastmr.sizes import MB
 from fastmr.watching.record import JobRecord, StageRecord
@@ -34,7 +35,7 @@ class Figures:
     def __init__(self, job: JobRecord, stage: StageRecord) -> None:
         self.job = job
         self.stage = stage
-        self.counters = stage.counters
+        self.counters = amounts.built_in(stage.counters)
         self.attempts = {kind: stage.winners(kind) for kind in ("map", "reduce")}
         self.mapped = self.counters["MAP_OUTPUT_RECORDS"]
         self.shuffled = self.counters["REDUCE_INPUT_RECORDS"]
