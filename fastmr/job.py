@@ -1,30 +1,34 @@
 """The job API: describe a job, then run it."""
 
 import os
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from fastmr import checks
 from fastmr.cache import Paths, listed
 from fastmr.collected import Collected
 from fastmr.core.errors import BadInput, shown
-from fastmr.core.ordering import KeyFunction, Order
+from fastmr.core.ordering import KeyFunction
 from fastmr.driver import Resources, Result, Run
-from fastmr.errors import Notice
 from fastmr.formats.base import InputFormat
 from fastmr.formats.memory import SpoolInput, spool_records
 from fastmr.formats.output import OutputFormat
 from fastmr.formats.text import TextInput
 from fastmr.formats.text_output import TextOutput
 from fastmr.operators.base import BuiltInReducer, NativeMapper
+from fastmr.pipeline import name_of, order_of, recipes_of
+from fastmr.pipeline import steps_of as steps_of
 from fastmr.scheduling.committer import Committer
-from fastmr.scheduling.journal import Event, Listener
+from fastmr.scheduling.journal import Listener
 from fastmr.scratch import StrPath
-from fastmr.settings import MAX_REDUCERS, REDUCERS
+from fastmr.settings import MAX_REDUCERS
+from fastmr.submitted import JobHandle
 from fastmr.tasks.classes import Mapper, Reducer
-from fastmr.tasks.stage import Feed, Recipe, Step
+from fastmr.tasks.stage import Feed
+from fastmr.watching.watcher import ProgressOption, Watcher
 
 MapperLike = Callable[[Any], Any] | Mapper | type[Mapper] | NativeMapper
 ReducerLike = Callable[[Any, Iterator[Any]], Any] | Reducer | type[Reducer] | BuiltInReducer
@@ -91,7 +95,7 @@ class Job:
         checks.check_instance("output_format", self.output_format, OutputFormat)
         checks.check_outputs(self.outputs)
         object.__setattr__(self, "outputs", dict(self.outputs))
-        object.__setattr__(self, "descending", _order(self).descending)
+        object.__setattr__(self, "descending", order_of(self).descending)
         if self.total_order and self.partitioner:
             raise ValueError("total_order chooses the partitions, so it takes no partitioner")
         if self.reducers is not None and self.reducers not in range(MAX_REDUCERS + 1):
@@ -124,22 +128,55 @@ class Job:
         files: Paths = (),
         archives: Paths = (),
         modules: Paths = (),
-        scratch: StrPath | None = None,
+        scratch: StrPath | Sequence[StrPath] | None = None,
         overwrite: bool = False,
         resume: bool = False,
         executor: str | None = None,
         storage_options: Mapping[str, Any] | None = None,
+        progress: ProgressOption = False,
     ) -> Result:
         """Run the job into the directory `output`, or raise JobFailed and leave none.
 
         `memory` is one budget for all its processes. `settings` takes Hadoop's property names and
         your own. `files` and `archives`, each PATH or PATH#ALIAS, appear in context.files, and
-        `modules` can be imported. `executor="inline"` runs your code in this process.
+        `modules` can be imported. `executor="inline"` runs your code in this process. `progress`
+        is True to show bars, or a function to be called with each new Progress.
         """
         resources = Resources(
             memory, workers, scratch, executor, files, archives, modules, resume, storage_options
         )
-        return run_job(self, inputs, output, resources, settings, overwrite, _warn_of_notices)
+        return run_job(self, inputs, output, resources, settings, overwrite, Watcher(progress))
+
+    def submit(
+        self,
+        inputs: Inputs,
+        output: StrPath,
+        *,
+        memory: int | str | None = None,
+        workers: int | None = None,
+        settings: Mapping[str, object] | None = None,
+        files: Paths = (),
+        archives: Paths = (),
+        modules: Paths = (),
+        scratch: StrPath | Sequence[StrPath] | None = None,
+        overwrite: bool = False,
+        resume: bool = False,
+        executor: str | None = None,
+        storage_options: Mapping[str, Any] | None = None,
+        progress: ProgressOption = False,
+    ) -> JobHandle:
+        """Start the job as run() would, and return while it runs in the background.
+
+        Its settings, inputs and output are checked first, which may raise JobFailed.
+        """
+        resources = Resources(
+            memory, workers, scratch, executor, files, archives, modules, resume, storage_options
+        )
+        watcher = Watcher(progress, warns=False)
+        with ExitStack() as opened:
+            run = opened.enter_context(Run(name_of(self), settings, resources, [watcher]))
+            execute = _prepared(self, run, inputs, output, overwrite)
+            return JobHandle(run, execute, watcher, opened)
 
     def collect(
         self,
@@ -151,9 +188,10 @@ class Job:
         files: Paths = (),
         archives: Paths = (),
         modules: Paths = (),
-        scratch: StrPath | None = None,
+        scratch: StrPath | Sequence[StrPath] | None = None,
         executor: str | None = None,
         storage_options: Mapping[str, Any] | None = None,
+        progress: ProgressOption = False,
     ) -> Collected:
         """Run the job on Inputs or an iterable of records, and iterate over its output pairs."""
         if isinstance(source, str | bytes | os.PathLike):
@@ -165,11 +203,8 @@ class Job:
             memory, workers, scratch, executor, files, archives, modules, False, storage_options
         )
         several = isinstance(source, list | tuple) and any(isinstance(i, Input) for i in source[:1])
-        return collect_job(self, source if several else [source], resources, settings, Committer())
-
-
-def steps_of(job: Job) -> list[Job]:
-    return [*job._earlier, replace(job, _earlier=()) if job._earlier else job]
+        sources = source if several else [source]
+        return collect_job(self, sources, resources, settings, Committer(), progress)
 
 
 def run_job(
@@ -181,10 +216,8 @@ def run_job(
     overwrite: bool,
     listener: Listener,
 ) -> Result:
-    with Run(_name(job), settings, resources, [listener]) as run:
-        _add_inputs(job, run, inputs)
-        recipes = _recipes(job, run, job.output_format or TextOutput())
-        return run.execute(recipes, run.directory(output, overwrite))
+    with Run(name_of(job), settings, resources, [listener]) as run:
+        return _prepared(job, run, inputs, output, overwrite)()
 
 
 def collect_job(
@@ -193,9 +226,10 @@ def collect_job(
     resources: Resources,
     settings: Mapping[str, object] | None,
     committer: Committer,
+    progress: ProgressOption = False,
 ) -> Collected:
     """Each of the `sources` is an Input or an iterable of records."""
-    with Run(_name(job), settings, resources, [_warn_of_notices]) as run:
+    with Run(name_of(job), settings, resources, [Watcher(progress)]) as run:
         for number, source in enumerate(sources):
             if isinstance(source, Input | str | os.PathLike):
                 _add_inputs(job, run, source)
@@ -203,49 +237,20 @@ def collect_job(
                 path = os.path.join(run.scratch.path, f"records-{number}")
                 spool = spool_records(source, path, run.new_keys())
                 run.add_files([spool], Feed(SpoolInput(), steps_of(job)[0].mapper))
-        return Collected(run, run.execute(_recipes(job, run, None), committer))
+        return Collected(run, run.execute(recipes_of(job, run, None), committer))
 
 
 def default_format(mapper: object) -> InputFormat:
     return mapper.default_format() if isinstance(mapper, NativeMapper) else TextInput()
 
 
-def _recipes(pipeline: Job, run: Run, output_format: OutputFormat | None) -> list[Recipe]:
-    """One for each shuffle. A map-only job joins the reducer before it, or else the next mapper."""
-    jobs, asked = steps_of(pipeline), run.settings[REDUCERS]
-    recipes: list[Recipe] = []
-    mappers: tuple[Step, ...] = ()
-    for number, job in enumerate(jobs):
-        step = Step(number, job.mapper, job.outputs)
-        keeps_own = asked is None or (job.reducers == 0 and len(jobs) > 1)
-        reducers = job.reducers if keeps_own else asked
-        if reducers == 0 and (job.reducer or job.total_order or not _order(job).is_plain):
-            run.early_notices.append("with 0 reducers, a job's reducer and order are left out")
-        if reducers != 0:
-            recipe = Recipe((*mappers, step), job.combiner, job.reducer, output_format=None)
-            recipes.append(
-                recipe._replace(
-                    reducers=reducers and int(reducers),
-                    partitioner=job.partitioner,
-                    order=_order(job),
-                    total_order=job.total_order,
-                )
-            )
-            mappers = ()
-        elif recipes:
-            recipes[-1] = recipes[-1]._replace(after=(*recipes[-1].after, step))
-        else:
-            mappers += (step,)
-    last = recipes.pop() if recipes else Recipe(mappers, reducers=0)
-    return [*recipes, last._replace(output_format=output_format, lazy_output=pipeline.lazy_output)]
-
-
-def _order(job: Job) -> Order:
-    return checks.checked_order(job.group_fields, job.descending, job.sort_key, job.group_key)
-
-
-def _name(pipeline: Job) -> str | None:
-    return ", ".join(job.name for job in steps_of(pipeline) if job.name) or None
+def _prepared(
+    job: Job, run: Run, inputs: Inputs, output: StrPath, overwrite: bool
+) -> Callable[[], Result]:
+    """Find the inputs and the output now, and give the function that does the rest."""
+    _add_inputs(job, run, inputs)
+    recipes = recipes_of(job, run, job.output_format or TextOutput())
+    return partial(run.execute, recipes, run.directory(output, overwrite))
 
 
 def _add_inputs(pipeline: Job, run: Run, inputs: Inputs) -> None:
@@ -258,8 +263,3 @@ def _add_inputs(pipeline: Job, run: Run, inputs: Inputs) -> None:
         mapper = job.mapper if source.mapper is None else source.mapper
         input_format = source.format or job.input_format or default_format(mapper)
         run.add_paths(source.paths, Feed(input_format, mapper))
-
-
-def _warn_of_notices(event: Event) -> None:
-    if event["event"] == "notice":
-        warnings.warn(event["text"], Notice, stacklevel=1)

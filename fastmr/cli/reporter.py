@@ -1,12 +1,26 @@
-"""What job commands tell standard error."""
+"""What job commands tell standard error, and with --json standard output."""
 
 import argparse
+import json
 import os
 import sys
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
+from fastmr import settings
+from fastmr.core.errors import BadInput
 from fastmr.driver import Result
 from fastmr.scheduling.journal import Event
 from fastmr.sizes import format_size
+from fastmr.watching import history
+from fastmr.watching.display import Display
+from fastmr.watching.echo import Echo
+from fastmr.watching.record import FAILED, KILLED, RUNNING, JobRecord
+from fastmr.watching.terminal import one_line, write
+
+if TYPE_CHECKING:
+    from fastmr.report.advice import Advice
 
 
 def add_reporting_options(parser: argparse.ArgumentParser) -> None:
@@ -14,35 +28,114 @@ def add_reporting_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--quiet",
         action=argparse.BooleanOptionalAction,
-        help="print no plan and no counters (they are printed unless output is standard output)",
+        help="print no plan, progress or summary (quiet by default if output is standard output)",
+    )
+    group.add_argument(
+        "--json", action="store_true", help="print a summary for scripts on standard output"
     )
 
 
 class Reporter:
-    """Listens to a job's journal, and tells standard error."""
+    """A listener. Run the job inside `with`, which tells of a failure, and then call finish()."""
 
     def __init__(self, arguments: argparse.Namespace, quiet_by_default: bool = False) -> None:
         self._quiet = quiet_by_default if arguments.quiet is None else arguments.quiet
+        self._json = arguments.json
+        self._stdout_is_taken = quiet_by_default or _is_stdout(getattr(arguments, "output", None))
+        self._display = Display(shows_progress=not self._quiet, may_draw=self._may_draw())
+        self._echo = Echo(self._display, stdout_is_free=False)
+        self._job = JobRecord(keeps_output=False)
+        self._job.started = time.time()
+        self._has_logs = False
 
     def __enter__(self) -> "Reporter":
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        pass
+        self._display.close()
+        if error is None or isinstance(error, BrokenPipeError):
+            return
+        job = self._job
+        if job.state == RUNNING:  # It never got as far as a journal.
+            state = KILLED if isinstance(error, KeyboardInterrupt) else FAILED
+            job.add({"event": "job_finished", "time": time.time(), "state": state})
+        job.error = job.error or str(error) or "interrupted"
+        if job.stages and not self._quiet:
+            self._display.say(f"{job.id} {job.state} after {job.duration:.2f} s")
+            self._point_to_history()
+        self._print_json([])
 
     def __call__(self, event: Event) -> None:
-        if event["event"] == "notice":
-            print(f"fastmr: {event['text']}", file=sys.stderr)
-        elif event["event"] == "stage_started" and not self._quiet:
-            print(_choices(event), file=sys.stderr)
+        kind = event["event"]
+        if self._json or not self._quiet:
+            self._job.add(event)
+        self._display(event)
+        self._echo(event)
+        self._has_logs |= kind == "attempt_output"
+        if kind == "notice":
+            self._display.say(f"fastmr: {one_line(event['text'])}")
+        elif self._quiet:
+            return
+        elif kind == "stage_started":
+            self._display.say(_choices(event))
+        elif kind == "attempt_failed" and event.get("retried"):
+            reason = one_line(event["error"].strip().rpartition("\n")[2][:200])
+            self._display.say(f"{event['attempt']} failed, and is tried again: {reason}")
 
     def finish(self, result: Result) -> None:
+        if self._quiet and not self._json:
+            return
+        from fastmr.report.advice import advise
+
+        advice = advise(self._job)
         if not self._quiet:
             for number, step in enumerate(result.steps if len(result.steps) > 1 else ()):
                 taken = step["MAP_INPUT_RECORDS"]
                 given = step.get("REDUCE_OUTPUT_RECORDS", step["MAP_OUTPUT_RECORDS"])
-                print(f"Step {number + 1}: {taken} records in, {given} out", file=sys.stderr)
-            print(f"Finished in {result.seconds:.2f} s\n{result.counters}", file=sys.stderr)
+                self._display.say(f"Step {number + 1}: {taken} records in, {given} out")
+            self._display.say(
+                f"{result.counters}\nFinished {result.job_id} in {result.seconds:.2f} s"
+            )
+            for each in advice:
+                self._display.say(f"Advice: {each}")
+            self._point_to_history()
+        self._print_json(advice)
+
+    def _may_draw(self) -> bool:
+        """Bars would cut into output that goes to the same terminal, or to a pager."""
+        return not self._stdout_is_taken or os.path.isfile("/dev/stdout")
+
+    def _point_to_history(self) -> None:
+        job = self._job
+        if int(job.settings.get(settings.HISTORY_JOBS.name, 1)) == 0:
+            return
+        try:
+            directory = history.find(job.id)
+        except (BadInput, OSError):
+            self._display.say(
+                f"fastmr: no history was kept, since {one_line(history.history_root())} cannot be "
+                "written. Name another place with FASTMR_HOME"
+            )
+            return
+        if any(attempt.state == FAILED for attempt in job.attempts.values()):
+            self._display.say(f"Failed attempts: fastmr logs {job.id} --failed")
+        elif self._has_logs:
+            self._display.say(f"Tasks' output: fastmr logs {job.id}")
+        if any(attempt.profile for attempt in job.attempts.values()):
+            self._display.say(f"Profiles: {one_line(directory)}/*.pstats")
+
+    def _print_json(self, advice: "list[Advice]") -> None:
+        if self._json:
+            from fastmr.watching.summary import summary_of
+
+            summary = {**summary_of(self._job), "advice": [each._asdict() for each in advice]}
+            write(sys.stderr if self._stdout_is_taken else sys.stdout, json.dumps(summary))
+
+
+def _is_stdout(output: object) -> bool:
+    with suppress(OSError, ValueError):
+        return isinstance(output, str) and os.path.samestat(os.stat(output), os.fstat(1))
+    return False
 
 
 def _choices(event: Event) -> str:
@@ -53,5 +146,5 @@ def _choices(event: Event) -> str:
         f"Running {event['stage_id']}{name}: maps {event['maps']}, reducers {event['reducers']}, "
         f"workers {event['workers']} ({event['executor']}{uber})\n"
         f"  memory {format_size(event['memory'])}, sort buffer {format_size(options['ring_bytes'])}"
-        f", spill codec {options['codec']}, scratch {os.path.dirname(event['scratch'])}"
+        f", spill codec {options['codec']}, scratch {one_line(os.path.dirname(event['scratch']))}"
     )

@@ -1,4 +1,4 @@
-"""Settings for history and for telling of a job's end."""
+"""Settings for history, for showing tasks' output, and for telling of a job's end."""
 
 from fastmr.settings.table import add, positive, text, whole_number
 
@@ -23,6 +23,12 @@ HISTORY_MB = add(
     positive(1_000_000),
     512,
     "The most MiB that history takes. One job may take an eighth.",
+)
+ECHO_LINES = add(
+    "fastmr.echo.max.lines",
+    whole_number(0),
+    100,
+    "How many lines of its tasks' standard output, and of their standard error, a job repeats.",
 )
 NOTIFY_URL = add(
     "mapreduce.job.end-notification.url",

@@ -95,6 +95,7 @@ class AttemptRecord(_Span):
 
 class StageRecord(_Span):
     id: str = ""
+    event: Mapping[str, Any] = _NOTHING  # The one that began it.
     stage: int = 1
     name: str | None = None
     executor: str = ""
@@ -212,7 +213,7 @@ class JobRecord(_Span):
 
     def _on_stage_started(self, event: Event) -> StageRecord:
         stage = self.stages[event["stage_id"]] = StageRecord()
-        stage.id, stage.started = event["stage_id"], event["time"]
+        stage.id, stage.started, stage.event = event["stage_id"], event["time"], event
         stage._take(
             event,
             "stage name executor memory workers scratch options maps reducers reducers_chosen uber "

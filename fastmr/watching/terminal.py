@@ -1,6 +1,7 @@
-"""Make users' text safe to print: whatever could steer a terminal is shown as its escape."""
+"""Text for a terminal. Whatever in users' text could steer one is shown as its escape."""
 
 import re
+from typing import TextIO
 
 # Controls, line separators, the marks that reorder text, and surrogates, which cannot be encoded.
 _UNSAFE = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
@@ -14,6 +15,28 @@ def printable(text: object) -> str:
 def one_line(text: object) -> str:
     """For a name or a value, which must not forge a line or a column."""
     return _escaped(str(text), _UNSAFE + r"\t\n")
+
+
+def write(stream: TextIO | None, text: str) -> None:
+    """Write a line at once. What the stream's encoding lacks is escaped."""
+    if stream:
+        encoding = getattr(stream, "encoding", None) or "utf-8"
+        stream.write(text.encode(encoding, "backslashreplace").decode(encoding) + "\n")
+        stream.flush()
+
+
+def short_size(size: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if size < 999.5:
+            return f"{size:.3g} {unit}"
+        size /= 1024
+    return f"{size:.3g} TiB"
+
+
+def short_time(seconds: float) -> str:
+    minutes, second = divmod(int(seconds), 60)
+    hours, minute = divmod(minutes, 60)
+    return f"{hours}:{minute:02}:{second:02}" if hours else f"{minute}:{second:02}"
 
 
 def _escaped(text: str, unsafe: str) -> str:

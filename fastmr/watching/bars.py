@@ -1,0 +1,140 @@
+"""Draw a stage's phases as bars, with rich. Users' text is given to it as Text, never as markup."""
+
+import io
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Protocol, TextIO
+
+from rich.console import Console, ConsoleOptions, Group, RenderResult
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from fastmr.watching.meter import Meter
+
+_WIDEST = 100
+_SHORTEST_BAR = 8
+
+
+class Bars(Protocol):
+    def draw(self, meter: Meter) -> None: ...
+
+    def leave(self, meter: Meter) -> None:
+        """Draw them for the last time."""
+
+
+class _Picture:
+    """A meter as it is now, for any width. A narrow one loses the throughput, and then the bar."""
+
+    def __init__(self, meter: Meter, title: str) -> None:
+        self._title = title
+        self._rows = [
+            (p.name, p.fraction, p.percent, p.throughput, p.time_left)
+            for p in meter.phases.values()
+        ]
+        self._statuses = meter.statuses
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        width = min(options.max_width - 1, _WIDEST)
+        spare = width - len("shuffle  100% 00:00:00 left")
+        has_throughput = spare >= _SHORTEST_BAR + len(" 1023 MiB/s")
+        bar_width = spare - has_throughput * len(" 1023 MiB/s")
+        if self._title:
+            yield _one_row(self._title, width)
+        table = Table.grid()
+        for name, fraction, percent, throughput, time_left in self._rows:
+            bar = ProgressBar(1, fraction, bar_width) if bar_width >= _SHORTEST_BAR else Text()
+            figures = f" {percent:>4}" + has_throughput * f" {throughput:>10}" + f" {time_left}"
+            table.add_row(_one_row(f"{name:8}", width), bar, _one_row(figures, width))
+        if bar_width >= _SHORTEST_BAR:
+            table.columns[1].width = bar_width
+        yield table
+        yield from (_one_row(status, width, "dim") for status in self._statuses)
+
+
+def _one_row(text: str, width: int, style: str = "") -> Text:
+    row = Text(text, style, no_wrap=True, overflow="crop")
+    row.truncate(max(1, width))
+    return row
+
+
+class TerminalBars:
+    """Jobs that run at once share one live region, or each would draw over the others."""
+
+    lock = threading.RLock()
+    _meters: "dict[TerminalBars, Meter]" = {}  # noqa: RUF012
+    _live: Live | None = None
+
+    def __init__(self, stream: TextIO) -> None:
+        self._console = Console(file=stream, force_terminal=True, force_jupyter=False)
+
+    def draw(self, meter: Meter) -> None:
+        with self.lock:
+            self._meters[self] = meter
+            several = len(self._meters) > 1
+            group = Group(
+                *(_Picture(each, _title(each, several)) for each in self._meters.values())
+            )
+            if not (live := TerminalBars._live):
+                live = TerminalBars._live = Live(
+                    console=self._console,
+                    auto_refresh=False,
+                    transient=True,
+                    redirect_stdout=False,
+                    redirect_stderr=False,
+                )
+                live.start()
+                self._console.show_cursor(True)  # A kill or Ctrl-Z would leave it hidden.
+            live.update(group, refresh=True)
+
+    def leave(self, meter: Meter) -> None:
+        with self.lock:
+            several = len(self._meters) > 1
+            self._meters.pop(self, None)
+            self.clear()
+            self._console.print(_Picture(meter, _title(meter, several)))
+
+    @staticmethod
+    def clear() -> None:
+        live, TerminalBars._live = TerminalBars._live, None
+        if live:
+            live.stop()
+
+
+@contextmanager
+def cleared() -> Iterator[None]:
+    """The next progress event brings the bars back."""
+    with TerminalBars.lock:
+        TerminalBars.clear()
+        yield
+
+
+class NotebookBars:
+    """One output that is updated in place. rich's own way would need ipywidgets."""
+
+    def __init__(self) -> None:
+        self._output: Any = None
+
+    def draw(self, meter: Meter) -> None:
+        from IPython.display import display
+
+        console = Console(
+            file=io.StringIO(), width=80, record=True, force_jupyter=False, color_system="truecolor"
+        )
+        console.print(_Picture(meter, _title(meter, with_id=True)))
+        forms = {
+            "text/plain": console.export_text(clear=False),
+            "text/html": console.export_html(inline_styles=True, code_format="<pre>{code}</pre>"),
+        }
+        if self._output:
+            self._output.update(forms, raw=True)
+        else:
+            self._output = display(forms, raw=True, display_id=True)
+
+    leave = draw
+
+
+def _title(meter: Meter, with_id: bool) -> str:
+    return ", ".join(filter(None, [with_id and meter.job_id, meter.stage]))

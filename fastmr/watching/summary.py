@@ -1,0 +1,50 @@
+"""A job as data for scripts, which is what --json prints."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from fastmr.counters import Counters
+from fastmr.watching.record import AttemptRecord, JobRecord
+
+
+def summary_of(job: JobRecord) -> dict[str, Any]:
+    return {
+        "job_id": job.id or None,
+        "name": job.name,
+        "state": job.state,
+        "started": job.started,
+        "seconds": round(job.duration, 3),
+        "inputs": list(job.inputs),
+        "output": job.output,
+        "error": job.error,
+        "counters": _by_group(job.counters),
+        "notices": job.notices,
+    }
+
+
+def attempts_of(attempts: Iterable[AttemptRecord]) -> list[dict[str, Any]]:
+    return [
+        {
+            "attempt": attempt.id,
+            "task": attempt.task,
+            "kind": attempt.kind,
+            "state": attempt.state,
+            "started": attempt.started,
+            "seconds": round(attempt.duration, 3),
+            "status": attempt.status,
+            "error": attempt.error,
+            "counters": _by_group(attempt.counters),
+            "profile": attempt.profile and attempt.profile.get("file"),
+        }
+        for attempt in attempts
+    ]
+
+
+def _by_group(counters: Counters) -> dict[str, dict[str, float | None]]:
+    """Without the spaces that end some of Hadoop's groups. JSON has no NaN and no infinity."""
+    groups: dict[str, dict[str, float | None]] = {}
+    for (group, name), amount in counters.items():
+        is_number = isinstance(amount, int) or math.isfinite(amount)
+        groups.setdefault(group.rstrip(" "), {})[name] = amount if is_number else None
+    return groups
