@@ -1,4 +1,4 @@
-"""Repeat the first lines that a job's tasks print, so that a print() is found where it is sought."""
+"""Repeat the first lines that tasks print, so that a print() shows where it is looked for."""
 
 from fastmr import settings
 from fastmr.scheduling.journal import Event

@@ -95,7 +95,6 @@ class AttemptRecord(_Span):
 
 class StageRecord(_Span):
     id: str = ""
-    event: Mapping[str, Any] = _NOTHING  # The one that began it.
     stage: int = 1
     name: str | None = None
     executor: str = ""
@@ -111,6 +110,12 @@ class StageRecord(_Span):
     input_files: int = 0
     unsplit: Sequence[tuple[str, int]] = ()
     combiner: str | None = None
+    reducer: str | None = None
+    partitioner: str = "hash"
+    joins_parts: bool = False
+    grouped: bool = False
+    input_format: str = ""
+    output_codec: str | None = None
     python: bool = False
     reused: bool = False
     _counters: Counters | None = None
@@ -213,11 +218,12 @@ class JobRecord(_Span):
 
     def _on_stage_started(self, event: Event) -> StageRecord:
         stage = self.stages[event["stage_id"]] = StageRecord()
-        stage.id, stage.started, stage.event = event["stage_id"], event["time"], event
+        stage.id, stage.started = event["stage_id"], event["time"]
         stage._take(
             event,
             "stage name executor memory workers scratch options maps reducers reducers_chosen uber "
-            "input_bytes input_files unsplit combiner python",
+            "input_bytes input_files unsplit combiner reducer partitioner joins_parts grouped "
+            "input_format output_codec python",
         )
         return stage
 
