@@ -46,6 +46,10 @@ def decode_blocks(
         pool.shutdown(cancel_futures=True)
 
 
+class _BadBlock(Exception):
+    """In place of the library's OSError, which could be taken for a failure to read the file."""
+
+
 class _Block:
     """A block as a stream of its own. It may expand to 46 MB, so only one chunk is made ahead."""
 
@@ -56,7 +60,11 @@ class _Block:
     def decode(self, data: bytes = b"") -> bytes:
         parts, room = [], CHUNK_BYTES
         while room and self._decompressor:
-            if part := self._decompressor.decompress(data, room):
+            try:
+                part = self._decompressor.decompress(data, room)
+            except OSError:
+                raise _BadBlock from None
+            if part:
                 parts.append(part)
                 data, room = b"", room - len(part)
             elif parts:
@@ -94,9 +102,7 @@ class _Streams:
             crc = (crc << 1 | crc >> 31) & 0xFFFFFFFF ^ self._number(at + _MARKER_BITS, _CRC_BITS)
             try:
                 at = yield from self._decode_block(at)
-            except OSError as error:
-                if error.errno is not None:  # From reading the file, and not from the library.
-                    raise
+            except _BadBlock:
                 raise stored.damaged("the block is not valid", at // 8) from None
             stored.skip(at // 8 - stored.offset)
         if marker != BZIP2_END:

@@ -16,6 +16,7 @@ _MAGIC = {
     "snappy-frame": (b"\xff\x06\0\0sNaPpY",),
     "lzo": (b"\x89LZO\0\r\n\x1a\n",),
 }
+_ZLIB_HEADERS = (b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda")  # With the usual window.
 _BZIP2_MARKERS = (b"1AY&SY", b"\x17rE8P\x90")
 _CONTROL_BYTE = rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]"
 _HADOOP_SNAPPY_CHUNK = 218_422  # What a long block is cut into.
@@ -38,7 +39,7 @@ def codec_name(head: bytes) -> str | None:
 
 def begins_a_magic(head: bytes) -> bool:
     """Whether this could be compressed data that was cut short before it could be told."""
-    magics = (magic for group in _MAGIC.values() for magic in group)
+    magics = (magic for group in (*_MAGIC.values(), _ZLIB_HEADERS) for magic in group)
     return any(magic.startswith(head) for magic in magics) or b"BZh".startswith(head[:3])
 
 
@@ -64,8 +65,7 @@ def snappy_size(block: bytes) -> int:
 
 
 def _is_zlib(head: bytes) -> bool:
-    # Of the valid headers, only those that libraries write and text does not begin with.
-    if head[:2] not in (b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda"):
+    if not head.startswith(_ZLIB_HEADERS):
         return False
     trial = zlib.decompressobj()
     try:

@@ -7,6 +7,7 @@ import snappy
 from fastmr.formats.codecs.encoders import Encoder
 from fastmr.formats.codecs.hadoop_blocks import check_size
 from fastmr.formats.codecs.kernels import crc32c
+from fastmr.formats.codecs.members import another_member
 from fastmr.formats.codecs.signatures import snappy_size
 from fastmr.formats.codecs.stored import Stored
 
@@ -19,6 +20,8 @@ _LONGEST_BODY = 2 * _BLOCK_BYTES
 def decode(stored: Stored) -> Iterator[bytes]:
     stored.expect(MAGIC)
     while not stored.at_end():
+        if not any(stored.peek(4)) and not another_member(stored, MAGIC):
+            return
         start, kind = stored.offset, stored.peek(1)[0]
         if kind == _IDENTIFIER:
             stored.expect(MAGIC)
