@@ -1,0 +1,1 @@
+"""Jobs that get advice, timed before and after it is followed."""

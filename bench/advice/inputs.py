@@ -1,0 +1,48 @@
+"""Two more inputs than the other benchmarks have: noise, and any of theirs as gzip."""
+
+import gzip
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from numpy import uint8
+from numpy.random import default_rng
+
+from bench import digests
+from bench.inputs import Store
+from bench.inputs.standard import CHUNK, ROWS, SEED
+
+NOISE = "noise.txt"
+
+
+class AdviceStore(Store):
+    def fetch(self, name: str, factor: float = 1) -> Path:
+        if name == NOISE:
+            scale = self.scale * factor
+            return _kept(self.root / f"scale-{scale:g}" / name, lambda: _noise(scale))
+        plain = super().fetch(name.removesuffix(".gz"), factor)
+        if name.endswith(".gz"):
+            return _kept(plain.with_name(f"{plain.name}.gz"), lambda: _gzipped(plain))
+        return plain
+
+
+def _kept(path: Path, chunks: Callable[[], Iterable[bytes]]) -> Path:
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(".partial")
+        with partial.open("wb") as file:
+            file.writelines(chunks())
+        partial.replace(path)
+    return path
+
+
+def _noise(scale: float) -> Iterator[bytes]:
+    """100-byte lines of random bytes, as of encrypted values. 1 GB at scale 1."""
+    rng, total = default_rng(SEED), int(ROWS * scale)
+    for start in range(0, total, CHUNK):
+        rows = rng.integers(ord("\r") + 1, 256, (min(CHUNK, total - start), 100), uint8)
+        rows[:, -1] = ord("\n")
+        yield rows.tobytes()
+
+
+def _gzipped(plain: Path) -> Iterator[bytes]:
+    return (gzip.compress(block, 1) for block in digests.blocks(plain))

@@ -1,0 +1,58 @@
+"""The cases' jobs: python -m bench.advice.jobs --job NAME INPUT -o DIR"""
+
+import argparse
+
+import fastmr
+from bench.advice.user_code import BLOCKED_PAGES, audit_line, customer
+from bench.user_code import total, words
+
+
+def by_customer(line):
+    yield customer(line), line
+
+
+def by_customer_spread(line):
+    yield (customer(line), fastmr.context().position % 101), line
+
+
+def audit(name, hits):
+    return ((audit_line(name, hit), None) for hit in hits)
+
+
+def audit_spread(key, hits):
+    return audit(key[0], hits)
+
+
+def without(pages):
+    def allowed(line):
+        if line.split("\t")[2] not in pages:
+            yield line, None
+
+    return allowed
+
+
+def whole_line(line):
+    yield line, 1
+
+
+def once(line, counts):
+    for _ in range(sum(counts)):
+        yield line, None
+
+
+JOBS = {
+    "uncombined": fastmr.Job(mapper=words, reducer=total),
+    "combined": fastmr.Job(mapper=words, combiner=fastmr.Sum(), reducer=total),
+    "lines-combined": fastmr.Job(mapper=whole_line, combiner=total, reducer=once),
+    "lines": fastmr.Job(mapper=whole_line, reducer=once),
+    "hot-key": fastmr.Job(mapper=by_customer, reducer=audit, reducers=8),
+    "hot-key-spread": fastmr.Job(mapper=by_customer_spread, reducer=audit_spread, reducers=8),
+    "list-search": fastmr.Job(mapper=without(BLOCKED_PAGES), reducers=0),
+    "set-search": fastmr.Job(mapper=without(set(BLOCKED_PAGES)), reducers=0),
+    "bytes": fastmr.Job(input_format=fastmr.TextInput(encoding=None)),
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--job", choices=JOBS, required=True)
+    fastmr.main(lambda arguments: JOBS[arguments.job], parser)
