@@ -20,7 +20,7 @@ _LONGEST_BODY = 2 * _BLOCK_BYTES
 def decode(stored: Stored) -> Iterator[bytes]:
     stored.expect(MAGIC)
     while not stored.at_end():
-        if not any(stored.peek(4)) and not another_member(stored, MAGIC):
+        if stored.peek(4) == bytes(4) and not another_member(stored, MAGIC):
             return
         start, kind = stored.offset, stored.peek(1)[0]
         if kind == _IDENTIFIER:

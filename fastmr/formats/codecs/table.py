@@ -22,15 +22,15 @@ def _codec(
 
 
 CODECS = (
-    _codec("gzip", ".gz", _HADOOP + "GzipCodec", 3, 1),
-    _codec("deflate", ".deflate", _HADOOP + "DefaultCodec", 3, 1),
-    _codec("bzip2", ".bz2", _HADOOP + "BZip2Codec", 7, 8),
-    _codec("zstd", ".zst", _HADOOP + "ZStandardCodec", 12, 4),
+    _codec("gzip", ".gz", _HADOOP + "GzipCodec", 3, 2),
+    _codec("deflate", ".deflate", _HADOOP + "DefaultCodec", 3, 2),
+    _codec("bzip2", ".bz2", _HADOOP + "BZip2Codec", 8, 8),
+    _codec("zstd", ".zst", _HADOOP + "ZStandardCodec", 12, 5),
     _codec("xz", ".xz", None, 12, 10),
-    _codec("lz4", ".lz4", _HADOOP + "Lz4Codec", 12, 1),
-    _codec("lz4-frame", ".lz4", None, 12, 1),
-    _codec("snappy", ".snappy", _HADOOP + "SnappyCodec", 3, 1),
-    _codec("snappy-frame", ".sz", None, 3, 1),
+    _codec("lz4", ".lz4", _HADOOP + "Lz4Codec", 12, 2),
+    _codec("lz4-frame", ".lz4", None, 12, 2),
+    _codec("snappy", ".snappy", _HADOOP + "SnappyCodec", 3, 2),
+    _codec("snappy-frame", ".sz", None, 3, 2),
     _codec("lzo", ".lzo", _HADOOP_LZO + "LzopCodec", 3, None),
     _codec("lzo-deflate", ".lzo_deflate", _HADOOP_LZO + "LzoCodec", 3, None),
 )
