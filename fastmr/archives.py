@@ -28,7 +28,8 @@ class _Member(NamedTuple):
     mode: int = 0
 
 
-def unpack(archive: str, directory: str) -> None:
+def unpack(archive: str, directory: str, name: str) -> None:
+    """`name` is what the user knows the archive by."""
     os.mkdir(directory)
     root, links = os.path.realpath(directory), {}
     try:
@@ -48,7 +49,7 @@ def unpack(archive: str, directory: str) -> None:
                 os.chmod(path, stat.S_IRUSR | stat.S_IWUSR | (member.mode & stat.S_IXUSR))
         _make_links(root, links)
     except (BadInput, OSError, RuntimeError, *_DAMAGE) as error:
-        raise BadInput(f"the archive {archive} cannot be unpacked: {error}") from None
+        raise BadInput(f"the archive {name} cannot be unpacked: {error}") from None
 
 
 def _inside(root: str, name: str) -> str:

@@ -2,20 +2,46 @@
 
 import os
 import zlib
+from collections.abc import Generator, Sequence
 from typing import BinaryIO
 
-from fastmr.core.errors import BadInput
+from fastmr.core.errors import BadInput, FastmrError
 from fastmr.formats.base import InputFile
 
 _SAMPLE_BYTES = 4096
 
 
+class StoreError(FastmrError):
+    """A store refused a request, or kept failing. It says nothing about the data."""
+
+
 def open_bytes(file: InputFile) -> BinaryIO:
-    """The bytes as they are stored, seekable."""
+    """The bytes as they are stored. They are seekable if the file's size is known."""
     if file.store is not None:
         remote: BinaryIO = file.store.open(file)
         return remote
     return open(file.path, "rb")
+
+
+def in_turn(files: Sequence[InputFile]) -> Generator[InputFile, None, None]:
+    """The same files. While each is being read, the next small ones in a store are fetched."""
+    if all(file.store is None for file in files):
+        yield from files
+    else:
+        from fastmr.formats.stores.reading import fetched_ahead
+
+        yield from fetched_ahead(files)
+
+
+def beside(file: InputFile, suffix: str) -> InputFile | None:
+    """The file that has this one's name and then `suffix`, if there is one."""
+    if file.store is not None:
+        found: InputFile | None = file.store.beside(file, suffix)
+        return found
+    path = file.path + suffix
+    if not os.path.isfile(path):
+        return None
+    return InputFile(file.name + suffix, path, os.path.getsize(path))
 
 
 def stamp_of(descriptor: int, status: os.stat_result) -> tuple[int, ...]:

@@ -1,21 +1,23 @@
-"""Turn paths, directories and globs into a list of files, by Hadoop's rules."""
+"""Turn paths, URLs, directories and globs into a list of files, by Hadoop's rules."""
 
-import glob
 import os
 import re
-import stat
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from fastmr.core.errors import BadInput, MissingInput
-from fastmr.formats.access import stamp_of
+from fastmr.formats import globs
 from fastmr.formats.base import InputFile
+from fastmr.formats.names import is_hidden, is_partition, is_url, local_path
+from fastmr.formats.trees import UNKNOWN_SIZE as UNKNOWN_SIZE
+from fastmr.formats.trees import Entry, LocalTree, Tree
+from fastmr.masking import masked_urls
 from fastmr.settings import IGNORE_SUBDIRS, RECURSIVE, Settings
 
 STANDARD_INPUT = "-"
-UNKNOWN_SIZE = -1
 
-_INNERMOST_BRACES = re.compile(r"\{([^{}]*)\}")
+# An LZO file's index, and what older tools leave in a bucket to stand for a directory.
+_NEVER_DATA = (".lzo.index", ".lzo.index.tmp", "_$folder$")
 
 
 def list_files(
@@ -27,17 +29,41 @@ def list_files(
     """
     if pattern == STANDARD_INPUT:
         return [InputFile("standard input", pattern, UNKNOWN_SIZE)]
-    if os.path.lexists(pattern):
-        matches = [pattern]
+    tree: Tree = LocalTree()
+    if not is_url(pattern):
+        path = local_path(pattern)
+    elif len(urls := re.split(r",(?=[A-Za-z][\w+.-]*:/)", pattern)) > 1:
+        return [file for url in urls for file in list_files(url, settings, storage_options)]
+    else:
+        from fastmr.formats.stores import store_for
+        from fastmr.formats.stores.tree import StoreTree
+
+        store, path = store_for(pattern, storage_options, settings)
+        tree = StoreTree(store)
+        if not store.has_directories:
+            return [tree.file(tree.entry(path) or _missing(path))]
+
+    recursive = settings[RECURSIVE]
+    if path and (entry := tree.entry(path)):
+        matches = [entry]
     elif len(parts := _comma_separated(pattern)) > 1 and all(parts):
         try:
-            return [file for part in parts for file in list_files(part, settings)]
+            return [file for part in parts for file in list_files(part, settings, storage_options)]
         except BadInput as error:
-            raise type(error)(f"{error} (of the list {pattern})") from None
+            raise type(error)(f"{error} (of the list {masked_urls(pattern)})") from None
+    elif not globs.is_glob(path):
+        matches = [_missing(path)]
+    elif matches := globs.matches(tree, path):
+        recursive = recursive or globs.is_deep(path)
     else:
-        matches = _glob(pattern)
-    files = [file for match in matches for file in _files_at(match, settings)]
-    return sorted(files, key=lambda file: os.fsencode(file.name))
+        raise MissingInput(f"the input {masked_urls(path)} matches no file")
+    walk = _Walk(tree, recursive, settings[IGNORE_SUBDIRS])
+    entries = {entry.path: entry for match in matches for entry in walk.files_at(match)}
+    return [tree.file(entries[path]) for path in sorted(entries, key=os.fsencode)]
+
+
+def _missing(path: str) -> Entry:
+    raise MissingInput(f"the input {masked_urls(path)} does not exist")
 
 
 def _comma_separated(pattern: str) -> list[str]:
@@ -51,73 +77,35 @@ def _comma_separated(pattern: str) -> list[str]:
     return parts
 
 
-def _glob(pattern: str) -> list[str]:
-    if not re.search(r"[*?\[{]", pattern):
-        raise MissingInput(f"the input {pattern} does not exist")
-    matches = {
-        match
-        for choice in _without_braces(pattern)
-        for match in glob.glob(choice.replace("[^", "[!"))
-        if _is_visible(match, choice)
-    }
-    if not matches:
-        raise MissingInput(f"the input {pattern} matches no file")
-    return list(matches)
+class _Walk:
+    def __init__(self, tree: Tree, recursive: bool, ignores_directories: bool) -> None:
+        self._tree = tree
+        self._recursive = recursive
+        self._ignores_directories = ignores_directories
 
-
-def _without_braces(pattern: str) -> set[str]:
-    found = _INNERMOST_BRACES.search(pattern)
-    if not found:
-        return {pattern}
-    start, end = pattern[: found.start()], pattern[found.end() :]
-    return {done for word in found[1].split(",") for done in _without_braces(start + word + end)}
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith(("_", "."))
-
-
-def _is_visible(match: str, pattern: str) -> bool:
-    """A wildcard finds no hidden name, unless the pattern itself spells its first character."""
-    names, wanted = (filter(None, reversed(path.split(os.sep))) for path in (match, pattern))
-    pairs = zip(names, wanted, strict=False)
-    return all(_is_hidden(part) or not _is_hidden(name) for name, part in pairs)
-
-
-def _files_at(path: str, settings: Settings, above: tuple[str, ...] = ()) -> Iterator[InputFile]:
-    try:
-        status = os.stat(path)
-        if not stat.S_ISDIR(status.st_mode):
-            yield _file(path, status)
+    def files_at(self, entry: Entry, above: tuple[str, ...] = ()) -> Iterator[Entry]:
+        if not entry.is_directory:
+            if not entry.path.lower().endswith(_NEVER_DATA):
+                yield entry
             return
-        names = os.listdir(path)
-    except OSError as error:
-        raise BadInput(f"the input {path} cannot be read: {error.strerror}") from None
+        identity = self._tree.identity(entry.path)
+        if identity in above:
+            raise BadInput(f"the input {entry.path} is a link to a directory that holds it")
+        wanted = [child for child in self._tree.children(entry.path) if self._wants(entry, child)]
+        if any(child.is_directory for child in wanted):
+            self._tree.will_walk(entry.path)
+        for child in wanted:
+            yield from self.files_at(child, (*above, identity))
 
-    real = os.path.realpath(path)
-    if real in above:
-        raise BadInput(f"the input {path} is a link to a directory that holds it")
-    for name in names:
-        child = os.path.join(path, name)
-        if _is_hidden(name):
-            continue
-        if settings[RECURSIVE] or not os.path.isdir(child):
-            yield from _files_at(child, settings, (*above, real))
-        elif not settings[IGNORE_SUBDIRS]:
+    def _wants(self, directory: Entry, child: Entry) -> bool:
+        if is_hidden(child.name):
+            return False
+        if self._recursive or not child.is_directory:
+            return True
+        if not self._ignores_directories and not is_partition(child.name):
             raise BadInput(
-                f"the input {path} holds the directory {name}. Set {RECURSIVE.name}=true to read "
-                f"it too, or {IGNORE_SUBDIRS.name}=true to leave it out"
+                f"the input {directory.path} holds the directory {child.name}. Set "
+                f"{RECURSIVE.name}=true to read it too, or {IGNORE_SUBDIRS.name}=true to leave "
+                "it out"
             )
-
-
-def _file(path: str, status: os.stat_result) -> InputFile:
-    unsized = InputFile(path, os.path.abspath(path), UNKNOWN_SIZE)
-    if not stat.S_ISREG(status.st_mode):
-        return unsized
-    with open(path, "rb", buffering=0) as file:
-        status = os.fstat(file.fileno())
-        # Files under /proc and /sys do not have the size that they report.
-        misreported = status.st_blocks == 0 and status.st_size <= 1 << 16
-        if misreported and len(file.read(status.st_size + 1)) != status.st_size:
-            return unsized
-        return unsized._replace(size=status.st_size, stamp=stamp_of(file.fileno(), status))
+        return not self._ignores_directories

@@ -1,8 +1,9 @@
 """What the name of a file or directory says about it."""
 
+import os
 import re
 
-_PARTITION = re.compile(r"[^=_.][^=]*=.*", re.DOTALL)
+_LOCAL_SCHEME = r"(?i)(?:file|local):(?://(?:localhost(?=/))?|(?=/))|file:"
 
 
 def is_hidden(name: str) -> bool:
@@ -11,4 +12,29 @@ def is_hidden(name: str) -> bool:
 
 def is_partition(name: str) -> bool:
     """Whether a directory is named name=value, as Hive, Spark and PartitionedOutput name them."""
-    return bool(_PARTITION.fullmatch(name))
+    return name.find("=") > 0 and not is_hidden(name)
+
+
+def is_url(path: str) -> bool:
+    """Whether it names something in a store. A file: URL does not."""
+    if "://" not in path or re.match(_LOCAL_SCHEME, path):
+        return False
+    return bool(re.match(r"(\w+::)*[A-Za-z][\w+.-]*://", path))
+
+
+def local_path(path: str) -> str:
+    """The path that a file: URL stands for. Anything else is returned as it is.
+
+    Hadoop takes a % in such a URL as it stands, and Path.as_uri() writes escapes with it. So escapes
+    are undone unless a name with the % in it exists.
+    """
+    scheme = ":" in path and re.match(_LOCAL_SCHEME, path)
+    if not scheme or os.path.lexists(path):
+        return path
+    literal = path[scheme.end() :]
+    escaped = re.match(r".*%[^/]*", literal, re.DOTALL)
+    if not escaped or os.path.lexists(escaped[0]):
+        return literal
+    from urllib.parse import unquote
+
+    return unquote(literal, errors="surrogateescape")

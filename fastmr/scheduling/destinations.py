@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from fastmr.core.errors import BadInput
+from fastmr.formats.names import is_url, local_path
 from fastmr.scheduling.committer import Committer
 from fastmr.scheduling.directory_committer import DirectoryCommitter
 from fastmr.scheduling.overwriting import Rules
@@ -13,4 +15,13 @@ def committer_for(
     output: str, overwrite: bool, settings: Settings, storage_options: Mapping[str, Any] | None
 ) -> Committer:
     rules = Rules(overwrite, settings[MARK_SUCCESS], settings[DROP_PARTITIONS])
-    return DirectoryCommitter(output, rules)
+    if not is_url(output):
+        return DirectoryCommitter(local_path(output), rules)
+    from fastmr.formats.stores import store_for
+    from fastmr.formats.stores.base import DirectoryStore
+    from fastmr.scheduling.store_committer import StoreCommitter
+
+    store, url = store_for(output, storage_options, settings)
+    if not isinstance(store, DirectoryStore):
+        raise BadInput(f"the output cannot be {url}: a web server can only be read")
+    return StoreCommitter(store, url, rules)

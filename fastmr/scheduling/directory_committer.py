@@ -9,15 +9,9 @@ from fastmr.core.errors import BadInput, ExistingOutput
 from fastmr.formats.base import InputFile
 from fastmr.scheduling import overwriting, replacing
 from fastmr.scheduling.committer import SUCCESS, Committer, files_under, remove, written_twice
-from fastmr.scheduling.staging import (
-    NewParents,
-    Staging,
-    is_staging,
-    note_outside,
-    noted_outside,
-    staging_name,
-)
+from fastmr.scheduling.staging import NewParents, Staging, is_staging, staging_name
 from fastmr.scheduling.syncing import WriteBack, sync, sync_all
+from fastmr.scratch import note_outside, staged_outside
 from fastmr.tasks.stage import Attempt
 
 
@@ -43,7 +37,7 @@ class DirectoryCommitter(Committer):
         self._scratch, self._inputs = scratch, inputs
         self._suspended = os.path.join(scratch, "committed")
         self._published = os.path.join(scratch, "published")
-        earlier = [Staging(path) for path in noted_outside(scratch)]
+        earlier = [Staging(path) for path in staged_outside(scratch)]
         try:
             self._inspect_target()
             holder = self._target if self._in_place else os.path.dirname(self._target)

@@ -9,9 +9,12 @@ from typing import BinaryIO
 
 from fastmr.core.errors import BadInput
 from fastmr.formats.base import InputFile
+from fastmr.formats.names import is_url, local_path
+from fastmr.masking import masked_urls
 from fastmr.scheduling.committer import Committer, remove
-from fastmr.scheduling.staging import NewParents, note_outside, noted_outside, staging_name
+from fastmr.scheduling.staging import NewParents, staging_name
 from fastmr.scheduling.syncing import sync
+from fastmr.scratch import note_outside, staged_outside
 from fastmr.tasks.stage import NUMBERED, REDUCE, Attempt, Task
 
 _COPY_BYTES = 1 << 20
@@ -62,8 +65,10 @@ class FileCommitter(StreamCommitter):
 
     def __init__(self, output: str, job_id: str, *, overwrite: bool) -> None:
         super().__init__(None)
+        if is_url(output):
+            raise BadInput(f"the output {masked_urls(output)} has to be a local file")
         self._name = output
-        self._target = os.path.realpath(output)
+        self._target = os.path.realpath(local_path(output))
         self._overwrite = overwrite
         self._parents = NewParents()
         self._replaces_input = False
@@ -77,9 +82,10 @@ class FileCommitter(StreamCommitter):
                 existing = os.stat(self._target)
             if existing:
                 self._check_replaceable(existing, inputs)
-            for earlier in noted_outside(scratch) if scratch else ():
-                remove(earlier)
-            note_outside(scratch, self.staged)
+            if scratch:
+                for earlier in staged_outside(scratch):
+                    remove(earlier)
+                note_outside(scratch, self.staged)
             self._parents.make(os.path.dirname(self._target))
             self._stream = open(self.staged, "xb")  # noqa: SIM115
             if existing:
@@ -115,6 +121,7 @@ class FileCommitter(StreamCommitter):
         self._replaces_input = any(
             os.path.samestat(existing, os.fstat(0) if file.path == "-" else os.stat(file.path))
             for file in inputs
+            if file.store is None
         )
         if existing.st_size and not (self._overwrite or self._replaces_input):
             raise BadInput(

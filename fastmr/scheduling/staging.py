@@ -6,7 +6,6 @@ from contextlib import suppress
 
 from fastmr.scheduling.committer import remove
 
-_OUTSIDE = "outside"
 _SUFFIX = ".staging"
 
 
@@ -17,23 +16,6 @@ def staging_name(job_id: str) -> str:
 
 def is_staging(name: str) -> bool:
     return name.startswith(".job_") and name.endswith(_SUFFIX)
-
-
-def note_outside(scratch: str, path: str) -> None:
-    """List a path before making it, so that it goes when a dead job's scratch is reclaimed."""
-    # As a line, a path with a line end in it would name two others.
-    if scratch and "\n" not in path:
-        with open(os.path.join(scratch, _OUTSIDE), "ab") as file:
-            file.write(os.fsencode(path) + b"\n")
-
-
-def noted_outside(scratch: str) -> list[str]:
-    try:
-        with open(os.path.join(scratch, _OUTSIDE), "rb") as file:
-            paths = map(os.fsdecode, file.read().split(b"\n")[:-1])
-    except FileNotFoundError:
-        return []
-    return [path for path in paths if is_staging(os.path.basename(path))]
 
 
 class NewParents:

@@ -1,0 +1,239 @@
+"""One file on a web server, through fsspec's session.
+
+fsspec's own reads take every failure for a missing file, and do not check that an answer is the
+range that was asked for, or of the same version as the last.
+"""
+
+import base64
+import inspect
+import io
+import re
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from http import HTTPStatus
+from typing import Any, BinaryIO
+from urllib.parse import quote, unquote_to_bytes
+
+import aiohttp
+import yarl
+from fsspec.asyn import get_loop, sync
+from fsspec.implementations.http import HTTPFileSystem
+
+from fastmr.core.errors import BadInput
+from fastmr.formats.access import StoreError, changed
+from fastmr.formats.base import InputFile
+from fastmr.formats.stores.base import Patience, Store, is_passing_status
+from fastmr.formats.stores.options import merged, split_options
+from fastmr.formats.stores.reading import HELD_BYTES
+from fastmr.formats.trees import UNKNOWN_SIZE, Entry
+from fastmr.sizes import MB
+
+_REQUEST_OPTIONS = ("headers", "cookies", "params", "auth", "proxy", "ssl", "client_kwargs")
+_GONE = (HTTPStatus.NOT_FOUND, HTTPStatus.GONE)
+_PAST_THE_END = HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE
+
+
+class WebStore(Store):
+    """A file's URL here lacks the query, which may be a signature, and which this keeps."""
+
+    has_directories = False
+    overhead_bytes = 25 * MB + HELD_BYTES
+
+    def __init__(self, url: str, user: str, given: Mapping[str, Any], patience: Patience) -> None:
+        shared, own = split_options(given, ("http", "https"))
+        # The others are meant for a bucket that the same job uses.
+        shared = {name: value for name, value in shared.items() if name in _REQUEST_OPTIONS}
+        if "client_kwargs" in shared:
+            known = inspect.signature(aiohttp.ClientSession).parameters
+            shared["client_kwargs"] = {
+                name: value for name, value in shared["client_kwargs"].items() if name in known
+            }
+        super().__init__(merged(shared, own), patience)
+        self._query = "".join(url.partition("#")[0].partition("?")[1:])
+        self._user = user
+
+    def entry(self, url: str) -> Entry | None:
+        def request() -> Entry | None:
+            # A signed URL allows no HEAD, and only a try shows whether ranges work.
+            with self._answer(url, 0, 1) as answer:
+                if answer.status in _GONE:
+                    return None
+                if url.endswith("/") and answer.content_type == "text/html":
+                    raise BadInput(f"{url} is a web page, not a directory. Name each file's URL")
+                return Entry(url, False, _extent(answer)[1], _version(answer))
+
+        return self._persist(url, "read", request)
+
+    def file(self, entry: Entry) -> InputFile:
+        file = super().file(entry)
+        query = zlib.crc32(self._query.encode(errors="replace"))
+        # With nothing to tell its versions apart, what was made from it is never reused.
+        return file._replace(stamp=(*file.stamp, query) if file.stamp and entry.version else ())
+
+    def beside(self, file: InputFile, suffix: str) -> InputFile | None:
+        try:
+            found = None if self._query else super().beside(file, suffix)
+        except StoreError:  # Many servers answer 403 for what is not there.
+            return None
+        return found if found and found.size != UNKNOWN_SIZE else None
+
+    def open(self, file: InputFile) -> BinaryIO:
+        if file.size != UNKNOWN_SIZE:
+            return super().open(file)
+        return io.BufferedReader(_Download(self, file))
+
+    def fetch(self, file: InputFile, start: int, end: int) -> bytes:
+        parts: list[bytes] = []
+
+        def request() -> bool:
+            """A server may send less than it was asked for, or start earlier."""
+            nonlocal start
+            with self._answer(file.path, start, end) as answer:
+                if answer.status in (*_GONE, _PAST_THE_END):
+                    raise changed(file, "removed" if answer.status in _GONE else "cut short")
+                offset, size = _extent(answer)
+                sizes = (size, answer.content_length if size == UNKNOWN_SIZE else size)
+                if file.size not in sizes or file.stamp[1:2] not in ((), (_version(answer),)):
+                    raise changed(file, "replaced")
+                asked = start
+                while offset <= start < end and (data := _read(answer, min(end - offset, MB))):
+                    parts.append(data[start - offset :])
+                    offset += len(data)
+                    start = max(start, offset)
+                if start == asked:
+                    raise ConnectionError("the answer lacks the range that was asked for")
+            return start == end
+
+        while not self._persist(file.name, "read", request):
+            pass
+        return b"".join(parts)
+
+    def _get(self, url: str, headers: dict[str, str]) -> Any:
+        """Raises for every status of failure but those that say something about the file."""
+        system = HTTPFileSystem(**self._options)  # fsspec keeps one for each set of options.
+        headers = {**system.kwargs.get("headers", {}), "Accept-Encoding": "identity", **headers}
+        if self._user:
+            pair = unquote_to_bytes(self._user if ":" in self._user else f"{self._user}:")
+            headers["Authorization"] = f"Basic {base64.b64encode(pair).decode()}"
+        seconds = self._patience.seconds
+        timeout = aiohttp.ClientTimeout(sock_connect=seconds, sock_read=seconds)
+        options = {**system.kwargs, "headers": headers, "timeout": timeout}
+        # Escapes that are there stay as they are, since a signature covers them.
+        root, path = re.split(r"(?<![:/])(?=/|$)", url, maxsplit=1)
+        path = quote(path + self._query, safe="%/?:@!$&'()*+,;=[]", errors="surrogateescape")
+        address = yarl.URL(str(yarl.URL(root)) + path, encoded=True)
+
+        async def get() -> Any:
+            session = await system.set_session()
+            answer = await session.get(
+                address, auto_decompress=False, raise_for_status=False, **options
+            )
+            if answer.status not in (200, 203, 204, 206, *_GONE, _PAST_THE_END):
+                answer.close()
+                raise _Refusal(answer.status, answer.reason)
+            return answer
+
+        return sync(system.loop, get)
+
+    @contextmanager
+    def _answer(self, url: str, start: int, end: int) -> Iterator[Any]:
+        answer = self._get(url, {"Range": f"bytes={start}-{end - 1}"})
+        try:
+            yield answer
+        finally:
+            _release(answer)
+
+    def _is_passing(self, error: Exception) -> bool:
+        if isinstance(error, _Refusal):
+            return is_passing_status(error.args[0])
+        lasting = aiohttp.ClientSSLError, aiohttp.InvalidURL, aiohttp.TooManyRedirects
+        return isinstance(error, aiohttp.ClientError | OSError) and not isinstance(error, lasting)
+
+    def _reason(self, error: Exception) -> str:
+        if isinstance(error, _Refusal):
+            return "the server answered {}, {}".format(*error.args)
+        return re.sub(r"\?[^\s'\"]*", "", super()._reason(error))  # Also a redirect's query.
+
+    def _secrets(self) -> object:
+        return self._options, f"http://{self._user}@host/{self._query}"
+
+
+class _Refusal(Exception):
+    """Its arguments are the status and its reason."""
+
+
+class _Download(io.RawIOBase):
+    """From a server without ranges. After a fault it starts again, and passes over what it has
+    already given once that has proved to be the same."""
+
+    def __init__(self, store: WebStore, file: InputFile) -> None:
+        self.name = file.name
+        self._store = store
+        self._file = file
+        self._answer: Any = None
+        self._given = self._checksum = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._store._persist(self.name, "read", lambda: self._next(len(buffer)))
+        buffer[: len(data)] = data
+        self._given += len(data)
+        self._checksum = zlib.crc32(data, self._checksum)
+        return len(data)
+
+    def close(self) -> None:
+        self._hang_up()
+        super().close()
+
+    def _next(self, size: int) -> bytes:
+        try:
+            if self._answer is None:
+                self._answer = self._store._get(self._file.path, {})
+                self._catch_up()
+            return _read(self._answer, size)
+        except BaseException:
+            self._hang_up()
+            raise
+
+    def _catch_up(self) -> None:
+        if self._answer.status >= HTTPStatus.BAD_REQUEST:
+            raise changed(self._file, "removed")
+        passed = checksum = 0
+        while data := _read(self._answer, min(self._given - passed, MB)):
+            passed += len(data)
+            checksum = zlib.crc32(data, checksum)
+        if (passed, checksum) != (self._given, self._checksum):
+            raise changed(self._file, "replaced")
+
+    def _hang_up(self) -> None:
+        if self._answer is not None:
+            answer, self._answer = self._answer, None
+            _release(answer)
+
+
+def _read(answer: Any, size: int) -> bytes:
+    data: bytes = sync(get_loop(), answer.content.read, size) if size else b""
+    return data
+
+
+def _release(answer: Any) -> None:
+    """The connection is used again if the answer was read to its end, and closed if not."""
+    get_loop().call_soon_threadsafe(answer.release)
+
+
+def _extent(answer: Any) -> tuple[int, int]:
+    """The offset that an answer starts at, and the size of the file if it is a range of one."""
+    described = answer.headers.get("Content-Range", "")
+    if answer.status == _PAST_THE_END:
+        return 0, 0 if described.endswith("/0") else UNKNOWN_SIZE
+    found = re.fullmatch(r"bytes (\d+)-\d+/(\d+)", described)
+    if answer.status == HTTPStatus.PARTIAL_CONTENT and found:
+        return int(found[1]), int(found[2])
+    return 0, UNKNOWN_SIZE
+
+
+def _version(answer: Any) -> str:
+    return str(answer.headers.get("ETag") or answer.headers.get("Last-Modified", ""))

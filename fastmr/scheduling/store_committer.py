@@ -1,0 +1,215 @@
+"""Commit to a store that has no rename, where only _SUCCESS shows that an output is complete.
+
+Attempts write in scratch, and the files of those that win are uploaded while the job runs:
+
+OUTPUT/_temporary/JOB/NUMBER    an uploaded file
+OUTPUT/_temporary/JOB/plan      written once all are there: the name that each is to get, and the
+                                old files that are to go
+
+Following the plan twice does no harm, so the next run completes a commit that was cut short.
+"""
+
+import io
+import json
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future
+from itertools import count
+from typing import NamedTuple
+
+from fastmr.core.errors import FastmrError
+from fastmr.formats.access import StoreError
+from fastmr.formats.base import InputFile
+from fastmr.formats.stores.background import Background
+from fastmr.formats.stores.base import UPLOAD_PART_BYTES, DirectoryStore, as_directory
+from fastmr.formats.trees import Entry
+from fastmr.scheduling import overwriting
+from fastmr.scheduling.committer import SUCCESS, Committer, files_under
+from fastmr.scheduling.store_plan import PLAN, TEMPORARY, Folder, Plan
+from fastmr.tasks.stage import Attempt, Task
+
+_UPLOADS = 3
+_HURRIED_SECONDS = 0.5
+_PATIENT_SECONDS = 60
+
+
+class _Upload(NamedTuple):
+    name: str
+    size: int
+    done: Future[None]
+
+
+class StoreCommitter(Committer):
+    def __init__(self, store: DirectoryStore, url: str, rules: overwriting.Rules) -> None:
+        super().__init__()
+        self.overhead_bytes = store.overhead_bytes + _UPLOADS * UPLOAD_PART_BYTES
+        self._store = store
+        self._name = url
+        self._folder = Folder(store, as_directory(url))
+        self._rules = rules
+        self._staging = ""
+        self._inputs: Sequence[InputFile] = ()
+        self._background = Background(_UPLOADS)
+        self._numbers = count()
+        self._uploads: dict[str, _Upload] = {}  # By local path.
+        self._failure: StoreError | None = None
+        self._plan: Plan | None = None
+        self._replaces = False
+        self._runs = ""
+
+    def setup_job(self, job_id: str, scratch: str, inputs: Sequence[InputFile]) -> None:
+        self._inputs = inputs
+        self._keep_tasks_in(os.path.join(scratch, "uploads"), scratch)
+        self._runs = os.path.join(scratch, "uploads.log")
+        with open(self._runs, "a+") as log:  # Where earlier runs uploaded, and what they published.
+            log.seek(0)
+            earlier = log.read().splitlines()
+        found = self._store.entry(self._name.rstrip("/"))
+        if found and not found.is_directory:
+            overwrite = self._rules.overwrite
+            raise (overwriting.not_a_jobs if overwrite else overwriting.already_exists)(self._name)
+
+        files = self._folder.files()
+        if self._folder.complete_plans(files):
+            self.notices.append(f"a job was stopped while it published {self._name}. That is done")
+            files = self._folder.files()
+        if self._is_published_by(earlier, files):
+            self._rules = self._rules._replace(overwrite=True)
+        self._check_replaceable(files)
+        stagings = tuple(line for line in earlier if line.startswith(TEMPORARY + "job"))
+        self._folder.delete(name for name in files if name.startswith(stagings))
+
+        self._staging = f"{TEMPORARY}{job_id}/"
+        self._note(self._staging)
+        # Each kind of request that the commit will make.
+        probe, copy = f"{self._staging}probe", f"{self._staging}probe-copy"
+        self._store.write(self._folder.url + probe, io.BytesIO(b"?"))
+        self._store.place(Entry(self._folder.url + probe, False, 1), self._folder.url + copy)
+        self._store.delete(self._folder.url + name for name in (probe, copy))
+
+    def commit_task(self, attempt: Attempt) -> None:
+        super().commit_task(attempt)
+        self._upload_task(attempt.task)
+        if self._failure:  # There is no use in running the other tasks.
+            raise self._failure
+
+    def discard_task(self, task: Task) -> None:
+        for path in self._paths_of(task):
+            if upload := self._uploads.pop(path, None):
+                upload.done.cancel()
+        super().discard_task(task)
+
+    def put_in_order(self, tasks: Iterable[Task]) -> None:
+        super().put_in_order(tasks := list(tasks))
+        for task in tasks:  # An earlier run may have committed it.
+            self._upload_task(task)
+
+    def commit_job(self) -> None:
+        uploads = {name: self._uploads[path] for name, path in self._output_files().items()}
+        for upload in uploads.values():
+            upload.done.result()
+        self._background.stop(_PATIENT_SECONDS)
+
+        files = self._folder.files()
+        old = [name for name in files if not name.startswith(TEMPORARY)]
+        if old and not self._rules.overwrite:
+            raise overwriting.appeared(self._name)
+        self._check_replaceable(files)
+        for name, upload in uploads.items():
+            if upload.name not in files or files[upload.name].size != upload.size:
+                raise StoreError(f"{name} was removed from {self._name} before it was published")
+        kept: list[str] = []
+        if not self._rules.drop_partitions:
+            kept = overwriting.kept_partitions(self._name, old, uploads)
+        staying = tuple(f"{name}/" for name in kept)
+        self._plan = Plan(
+            {name: (upload.name, upload.size) for name, upload in uploads.items()},
+            [name for name in old if not name.startswith(staying) and name not in uploads],
+            self._rules.mark_success,
+        )
+        self._replaces = bool(old)
+        self._note(_outline({name: upload.size for name, upload in uploads.items()}))
+        self._folder.write_plan(self._staging + PLAN, self._plan)
+        self._folder.follow(self._staging + PLAN, self._plan, files)
+        self._staging = ""
+        if kept:
+            self.notices.append(overwriting.kept_notice(self._name, kept))
+
+    def abort_job(self) -> None:
+        """The committed tasks stay in scratch, so this suspends the job too."""
+        interrupted = not isinstance(sys.exception(), Exception | None)
+        seconds = _HURRIED_SECONDS if interrupted else _PATIENT_SECONDS
+        self._background.stop(seconds)
+        self._folder.stop(seconds)
+        if not self._staging:
+            return
+        if self._plan and self._replaces:
+            self.notices.append(
+                f"{self._name} may be half replaced. The new output is complete in "
+                f"{self._folder.url}{self._staging}, and the next job that writes there publishes it"
+            )
+            return
+        cleaner = Background(1)
+        try:
+            cleaner.submit(self._clean).result(2 * seconds)
+        except (FastmrError, TimeoutError):
+            self.notices.append(f"files may be left in {self._folder.url}{self._staging}")
+        finally:
+            cleaner.stop()
+
+    def _clean(self) -> None:
+        if self._plan:
+            self._folder.delete([SUCCESS])
+            self._folder.delete(self._plan.files)
+        self._folder.delete(self._folder.files(self._staging))
+        self._folder.prune([self._staging])
+        self._store.prune(self._folder.url)
+
+    def _check_replaceable(self, files: dict[str, Entry]) -> None:
+        if all(name.startswith(TEMPORARY) for name in files):
+            return
+        if not self._rules.overwrite:
+            raise overwriting.already_exists(self._name)
+        inside = f"{self._store.location(self._name)}/"
+        for file in self._inputs:
+            listed = isinstance(file.store, DirectoryStore)
+            if listed and file.store.location(file.path).startswith(inside):
+                raise overwriting.holds(self._name, f"the input {file.name}")
+        if SUCCESS not in files:
+            raise overwriting.not_a_jobs(self._name)
+
+    def _is_published_by(self, earlier: list[str], files: dict[str, Entry]) -> bool:
+        """The run that this one resumes may have been killed just after it had published."""
+        sizes = {
+            n: f.size for n, f in files.items() if n != SUCCESS and not n.startswith(TEMPORARY)
+        }
+        return _outline(sizes) in earlier
+
+    def _note(self, line: str) -> None:
+        with open(self._runs, "a") as log:
+            log.write(f"{line}\n")
+
+    def _paths_of(self, task: Task) -> list[str]:
+        directory = self._directory_of(task)
+        return [os.path.join(directory, name) for name in files_under(directory)]
+
+    def _upload_task(self, task: Task) -> None:
+        for path in self._paths_of(task):
+            if path not in self._uploads:
+                # A new name each time, so that a late upload of a discarded file replaces nothing.
+                name = f"{self._staging}{next(self._numbers)}"
+                done = self._background.submit(self._upload, path, name)
+                self._uploads[path] = _Upload(name, os.path.getsize(path), done)
+
+    def _upload(self, path: str, name: str) -> None:
+        try:
+            with open(path, "rb") as file:
+                self._store.write(self._folder.url + name, file)
+        except StoreError as error:
+            self._failure = error
+            raise
+
+
+def _outline(sizes: dict[str, int]) -> str:
+    return json.dumps(sorted(sizes.items()))

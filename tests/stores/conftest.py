@@ -1,0 +1,118 @@
+"""Stores that the tests set up on loopback, and clients that look nowhere else."""
+
+import itertools
+import os
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.stores.servers import WebServer, s3_options, seaweed
+from tests.support import wait_until
+
+_numbers = itertools.count()
+
+
+@pytest.fixture(scope="session")
+def _loop():
+    """fsspec's thread lasts as long as the process, so it is started before leaks are counted."""
+    pytest.importorskip("aiohttp")
+    return pytest.importorskip("fsspec.asyn").get_loop()
+
+
+@pytest.fixture(autouse=True)
+def _clients(_loop, scratch, here, monkeypatch):
+    import fsspec
+
+    for name in list(os.environ):
+        if name.startswith(("AWS_", "FSSPEC_")) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"):
+        monkeypatch.setenv(name, os.devnull)
+    monkeypatch.setattr("fastmr.formats.stores.base._FIRST_PAUSE_SECONDS", 0.001)
+    with ThreadPoolExecutor() as helpers:
+        _loop.set_default_executor(helpers)
+        yield
+        wait_until(lambda: all(t.name != "fastmr-store" for t in threading.enumerate()))
+        for kind in set(fsspec.registry.values()):
+            for system in kind._cache.values():
+                fsspec.asyn.sync(_loop, _hang_up, system)
+        fsspec.get_filesystem_class("http").clear_instance_cache()
+
+
+async def _hang_up(system):
+    import asyncio
+
+    if getattr(system, "_s3", None):
+        await system._s3.close()
+        system._s3 = None
+    elif getattr(system, "_session", None):
+        await system._session.close()
+    await asyncio.sleep(0)
+
+
+@pytest.fixture
+def web():
+    import fsspec
+
+    fsspec.get_filesystem_class("http")
+    with WebServer() as server:
+        yield server
+
+
+class Bucket:
+    """A directory of a test's own in it, which is reached without fastmr."""
+
+    def __init__(self, port):
+        import s3fs
+
+        self.options = s3_options(port)
+        self._system = s3fs.S3FileSystem(**self.options)
+        self._prefix = f"t{next(_numbers)}/"
+        self.url = f"s3://tests/{self._prefix[:-1]}"
+
+    def ask(self, method, **arguments):
+        return self._system.call_s3(method, Bucket="tests", **arguments)
+
+    def put(self, name, data):
+        self.ask("put_object", Key=self._prefix + name, Body=data)
+        return f"{self.url}/{name}"
+
+    def remove(self, name):
+        self.ask("delete_object", Key=self._prefix + name)
+
+    def files(self, directory):
+        prefix = f"{self._prefix}{directory}/"
+        keys = [f["Key"] for f in self.ask("list_objects_v2", Prefix=prefix).get("Contents", ())]
+        read = self._system.cat_file
+        return {key.removeprefix(prefix): read(f"tests/{key}") for key in keys}
+
+
+@pytest.fixture(scope="session")
+def s3_port(tmp_path_factory):
+    pytest.importorskip("s3fs")
+    if not shutil.which("weed"):
+        pytest.skip("SeaweedFS's program, weed, is not on the PATH")
+    with seaweed(tmp_path_factory.mktemp("seaweed")) as port:
+        yield port
+
+
+@pytest.fixture
+def bucket(s3_port):
+    import fsspec
+
+    fsspec.get_filesystem_class("s3")
+    made = Bucket(s3_port)
+    if not made.ask("list_buckets").get("Buckets"):
+        made.ask("create_bucket")
+    return made
+
+
+@pytest.fixture
+def proxy(s3_port):
+    """It stands before the S3 server, to count requests and to fail them."""
+    with WebServer(upstream=s3_port) as server:
+        server.options = s3_options(server.port)
+        yield server

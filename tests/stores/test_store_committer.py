@@ -1,0 +1,206 @@
+"""Output in a store: one attempt's files, _SUCCESS last, and nothing from a job that fails."""
+
+import itertools
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pytest
+
+import fastmr
+from fastmr.core.errors import BadInput, ExistingOutput
+from fastmr.formats.access import StoreError, open_bytes
+from fastmr.formats.listing import list_files
+from fastmr.formats.stores.general import GeneralStore
+from fastmr.scheduling.destinations import committer_for
+from fastmr.settings import Settings
+from tests.scheduling.commits import Job, tree
+from tests.support import failure, write
+
+OLD = {"_SUCCESS": b"", "a": b"old", "gone": b"old"}
+NEW = {"_SUCCESS": b"", "a": b"new", "b [*]": b"", "c/d": b"new"}
+
+
+class Place(NamedTuple):
+    url: str
+    options: dict
+    put: Any
+    files: Any
+
+    def job(self, overwrite=False, scratch=None, inputs=(), settings=None):
+        committer = committer_for(f"{self.url}/out", overwrite, Settings(settings), self.options)
+        return Job(committer, scratch, inputs)
+
+    def fill(self, files):
+        for name, data in files.items():
+            self.put(f"out/{name}", data)
+
+
+@pytest.fixture
+def directory(here):
+    """fsspec's dir:// goes the way that gs:// and hdfs:// go."""
+    os.mkdir("root")
+    options = {"dir": {"path": str(here / "root"), "target_protocol": "file"}}
+    return Place("dir://top", options, lambda n, d: write(f"root/top/{n}", d), _files_in_root)
+
+
+def _files_in_root(name):
+    return tree(f"root/top/{name}")
+
+
+@pytest.fixture
+def s3(bucket):
+    return Place(bucket.url, bucket.options, bucket.put, bucket.files)
+
+
+@pytest.fixture(scope="module", params=["s3", "directory"])
+def _kind(request):
+    if request.param == "s3":  # The server has to start before leaks are counted.
+        request.getfixturevalue("s3_port")
+    return request.param
+
+
+@pytest.fixture
+def place(_kind, request):
+    return request.getfixturevalue(_kind)
+
+
+def test_a_job_writes_what_it_would_write_locally(place):
+    job = fastmr.Job(reducers=3, output_format=fastmr.PartitionedOutput("k"))
+    job.run(write("in.txt", "a\nb c\né\n"), "local", executor="inline")
+    job.run("in.txt", f"{place.url}/out", storage_options=place.options, executor="inline")
+    assert place.files("out") == tree("local")
+    for file in list_files(f"{place.url}/out", Settings(), place.options):
+        with open_bytes(file) as remote:
+            local = Path("local" + file.name.removeprefix(f"{place.url}/out"))
+            assert remote.read() == local.read_bytes()
+
+
+def test_only_the_winning_attempts_are_published(place):
+    job = place.job()
+    job.commit(0, {"a": b"first", "stale": b"first"})
+    loser = job.attempt(0, {"a": b"loser"})
+    job.commit(0, NEW)
+    job.committer.abort_task(loser)
+    job.commit(1, {"withdrawn": b""})
+    assert all(name.startswith("_temporary/") for name in place.files("out"))
+    job.finish(0)
+    assert place.files("out") == NEW
+
+
+def test_a_failed_job_leaves_nothing_and_can_be_resumed(place):
+    first = place.job()
+    first.commit(0, NEW)
+    first.committer.suspend_job()
+    assert place.files("out") == {}
+    second = place.job(scratch=first.scratch)
+    assert second.committer.has_task(second.task(0))
+    second.finish(0)
+    assert place.files("out") == NEW
+    place.job(scratch=first.scratch).finish(0)  # As if it had been killed just then.
+    assert place.files("out") == NEW
+
+
+def test_what_overwrite_refuses_and_replaces(place):
+    place.fill({"a": b"old", "gone": b"old"})
+    with pytest.raises(BadInput, match="_SUCCESS"):
+        place.job(overwrite=True)
+    place.fill(OLD)
+    with pytest.raises(ExistingOutput):
+        place.job()
+    with pytest.raises(BadInput, match="holds the input"):
+        place.job(True, inputs=list_files(f"{place.url}/out/a", Settings(), place.options))
+    failed = place.job(overwrite=True)
+    failed.commit(0, NEW)
+    failed.committer.abort_job()
+    assert place.files("out") == OLD
+    place.job(overwrite=True).publish(NEW)
+    assert place.files("out") == NEW
+
+
+def test_partitions_are_dropped_only_when_told(place):
+    place.fill({"_SUCCESS": b"", "k=1/old": b"1", "k=10/old": b"10"})
+    place.job(overwrite=True).publish({"k=1/new": b"2"})
+    assert place.files("out") == {"_SUCCESS": b"", "k=1/new": b"2", "k=10/old": b"10"}
+    place.job(True, settings={"fastmr.overwrite.drop.partitions": True}).publish({"k=2/new": b"3"})
+    assert place.files("out") == {"_SUCCESS": b"", "k=2/new": b"3"}
+
+
+def test_the_slower_of_two_jobs_fails(place):
+    slow, quick = place.job(), place.job()
+    quick.publish(NEW)
+    with pytest.raises(BadInput, match="appeared"):
+        slow.publish({"other": b"x"})
+    slow.committer.abort_job()
+    assert place.files("out") == NEW
+
+
+def test_success_is_written_last_in_spite_of_faults(s3, proxy):
+    turns = itertools.count()
+    proxy.fault = lambda *_: {0: 503, 4: "drop"}.get(next(turns) % 8)
+    s3._replace(options=proxy.options).job().publish(NEW)
+    assert s3.files("out") == NEW
+    written = [path for method, path, _ in proxy.requests if method == "PUT"]
+    assert written[-1].endswith("/out/_SUCCESS")
+
+
+def test_a_bucket_that_takes_no_writes_is_reported_before_the_job_starts(s3, proxy):
+    proxy.fault = lambda method, _: 403 if method == "PUT" else None
+    mapped, job = [], fastmr.Job(mapper=lambda line: mapped.append(line))
+    write("in.txt", "a\n")
+    message = failure(job, output=f"{s3.url}/out", storage_options=proxy.options)
+    assert f"{s3.url}/out" in message
+    assert "cannot be written" in message
+    assert mapped == []
+
+
+@pytest.mark.parametrize("old", [{}, OLD], ids=["new", "overwrite"])
+def test_a_store_that_goes_down_at_any_request(directory, monkeypatch, old):
+    """Whenever there is a _SUCCESS the output is whole, and the next run sees to it that it is."""
+    ask = GeneralStore._ask
+    for allowed in itertools.count():
+        place = directory._replace(url=f"dir://top/{allowed}")
+        out = f"root/top/{allowed}/out"
+        for name, data in old.items():
+            write(f"{out}/{name}", data)
+        job, turns = place.job(overwrite=True), itertools.count()
+
+        def failing(*arguments, turns=turns, allowed=allowed):
+            if next(turns) >= allowed:
+                raise StoreError("it is down")
+            return ask(*arguments)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(GeneralStore, "_ask", failing)
+            try:
+                job.publish(NEW)
+            except StoreError:
+                job.committer.abort_job()
+            else:
+                break
+        assert "_SUCCESS" not in _shown(out) or _shown(out) in (old, NEW)
+        place.job(overwrite=True).committer.abort_job()
+        assert _shown(out) in (old, NEW)
+    assert allowed > 10
+    assert _shown(out) == NEW
+
+
+def _shown(directory):
+    return {n: data for n, data in tree(directory).items() if not n.startswith("_temporary/")}
+
+
+def test_a_commit_that_is_refused_half_way_is_taken_back(s3, proxy):
+    proxy.fault = lambda method, path: 403 if method == "PUT" and path.endswith("/c/d") else None
+    job = s3._replace(options=proxy.options).job()
+    with pytest.raises(StoreError, match="c/d cannot be written"):
+        job.publish(NEW)
+    job.committer.abort_job()
+    assert s3.files("out") == {}
+
+
+@pytest.mark.parametrize(
+    ("url", "cause"), [("nowhere://a", "kind of store"), ("zip://a::s3://b/c", "chain")]
+)
+def test_urls_that_mean_nothing_here(url, cause):
+    assert cause in failure(fastmr.Job(), url)
+    assert cause in failure(fastmr.Job(), write("in.txt", ""), url)
