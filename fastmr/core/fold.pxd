@@ -62,6 +62,8 @@ cdef inline bint fold_other_cell(uint8_t kind, Cell* total, const Cell* cell) no
     """Apart from fold_cell, so that the sum of integers is small enough to be inlined."""
     cdef bint whole = not ((total.state | cell.state) & IS_REAL), replace
     cdef double a = 0, b = 0
+    if cell.state < ONE_VALUE:
+        return True
     if not whole and not (as_real(total, &a) and as_real(cell, &b)):
         return False
     if kind <= MEAN:

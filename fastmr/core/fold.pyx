@@ -6,7 +6,7 @@ of that group goes to fold_objects.py, which follows the same rules.
 
 A combiner's output must be fit to fold again. For a lone sum, minimum or maximum that is the
 result itself. Otherwise it is a *partial*: V_PARTIAL, then a tuple of each column's value and
-count.
+count. A count of 0 stands for a missing value, and a column with no other gives None.
 """
 cimport cython
 from cpython.long cimport PyLong_AsLongLongAndOverflow
@@ -38,6 +38,14 @@ cdef inline int lift_number(uint8_t kind, object value, Cell* cell) except -1:
         cell[0] = real_cell(value)
         return 1
     return 0
+
+
+cdef inline bint lacks_values(const Cell* cells, size_t width) noexcept nogil:
+    cdef size_t i
+    for i in range(width):
+        if cells[i].state < ONE_VALUE:
+            return True
+    return False
 
 
 @cython.final
@@ -103,8 +111,8 @@ cdef class Fold(Reduction):
         while native and next_value(self._groups):
             native = self._read(self._groups.value, cells) and fold_cells(self, totals, cells)
 
-        if not native:
-            self._fold_objects(totals, True)
+        if not native or lacks_values(totals, self.width):
+            self._fold_objects(totals, not native)
         elif not self._final:
             self.append_partial(&self._value, totals)
         elif not self.counted or self._finish(totals):
@@ -165,10 +173,9 @@ cdef class Fold(Reduction):
         cdef Slice value
         totals = ObjectFold(self._names)
         try:
-            if so_far[0].state:
-                totals.add_partial([
-                    part for i in range(self.width)
-                    for part in (cell_value(so_far + i), so_far[i].state // ONE_VALUE)])
+            totals.add_partial([
+                part for i in range(self.width)
+                for part in (cell_value(so_far + i), so_far[i].state // ONE_VALUE)])
             while more:
                 value = groups.value
                 if value.size and value.data[0] == V_PARTIAL:
@@ -176,7 +183,7 @@ cdef class Fold(Reduction):
                 else:
                     totals.add(groups.keys.values.decode(value.data, value.size))
                 more = next_value(groups)
-            if self._final or not self.counted:
+            if self._final or not (self.counted or totals.is_empty):
                 return groups.keys.values.encode(totals.result(), &self._value)
             append_byte(&self._value, V_PARTIAL)
             return groups.keys.values.encode(totals.partial(), &self._value)

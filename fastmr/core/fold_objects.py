@@ -32,6 +32,10 @@ class ObjectFold:
         self._totals: list[Any] = [0] * len(kinds)
         self._counts = [0] * len(kinds)
 
+    @property
+    def is_empty(self) -> bool:
+        return not any(self._counts)
+
     def add(self, value: Any) -> None:
         width = len(self._kinds)
         if width > 1 and not (isinstance(value, tuple) and len(value) == width):
@@ -48,7 +52,7 @@ class ObjectFold:
 
     def result(self) -> Any:
         results = tuple(
-            count if kind == "Count" else total / count if kind == "Mean" else total
+            _result(kind, total, count)
             for kind, total, count in zip(self._kinds, self._totals, self._counts, strict=True)
         )
         return results if len(results) > 1 else results[0]
@@ -56,7 +60,7 @@ class ObjectFold:
     def _fold(self, column: int, value: Any, count: int) -> None:
         kind, total, first = self._kinds[column], self._totals[column], not self._counts[column]
         self._counts[column] += count
-        if kind == "Count":
+        if kind == "Count" or not count:
             return
         try:
             if kind in ("Sum", "Mean"):
@@ -70,6 +74,14 @@ class ObjectFold:
             raise UnusableRecord(
                 f"{kind}() cannot take {shown(value)} after {shown(total)}: {error}"
             ) from None
+
+
+def _result(kind: str, total: Any, count: int) -> Any:
+    if kind == "Count":
+        return count
+    if not count:
+        return None
+    return total / count if kind == "Mean" else total
 
 
 def _less(a: Any, b: Any) -> bool:
