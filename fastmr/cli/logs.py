@@ -90,7 +90,7 @@ def _sections(attempt: AttemptRecord, streams: list[str]) -> Iterator[tuple[str,
         if not streams or stream in streams:
             yield one_line(stream), "".join(text for _, text in group)
     if attempt.output_cut:
-        yield "cut", "It printed more than is kept."
+        yield "cut", "It printed more than is kept, so part of it is missing."
     if attempt.error and not streams:
         yield "error", attempt.error
 

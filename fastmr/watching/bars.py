@@ -1,10 +1,7 @@
 """Draw a stage's phases as bars, with rich. Users' text is given to it as Text, never as markup."""
 
 import io
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, Protocol, TextIO
+from typing import Any, ClassVar, Protocol, TextIO
 
 from rich.console import Console, ConsoleOptions, Group, RenderResult
 from rich.live import Live
@@ -21,6 +18,9 @@ _SHORTEST_BAR = 8
 class Bars(Protocol):
     def draw(self, meter: Meter) -> None: ...
 
+    def clear(self) -> None:
+        """Get out of the way of other text, until the next draw()."""
+
     def leave(self, meter: Meter) -> None:
         """Draw them for the last time."""
 
@@ -28,8 +28,8 @@ class Bars(Protocol):
 class _Picture:
     """A meter as it is now, for any width. A narrow one loses the throughput, and then the bar."""
 
-    def __init__(self, meter: Meter, title: str) -> None:
-        self._title = title
+    def __init__(self, meter: Meter, shows_id: bool) -> None:
+        self._title = ", ".join(filter(None, [shows_id and meter.job_id, meter.stage]))
         self._rows = [
             (p.name, p.fraction, p.percent, p.throughput, p.time_left)
             for p in meter.phases.values()
@@ -61,54 +61,42 @@ def _one_row(text: str, width: int, style: str = "") -> Text:
 
 
 class TerminalBars:
-    """Jobs that run at once share one live region, or each would draw over the others."""
+    """Jobs that run at once share one live region, or each would draw over the others. So the
+    caller has to keep threads apart."""
 
-    lock = threading.RLock()
-    _meters: "dict[TerminalBars, Meter]" = {}  # noqa: RUF012
-    _live: Live | None = None
+    _meters: ClassVar[dict["TerminalBars", Meter]] = {}
+    _live: ClassVar[Live | None] = None
 
     def __init__(self, stream: TextIO) -> None:
         self._console = Console(file=stream, force_terminal=True, force_jupyter=False)
+        self._shows_id = False
 
     def draw(self, meter: Meter) -> None:
-        with self.lock:
-            self._meters[self] = meter
-            several = len(self._meters) > 1
-            group = Group(
-                *(_Picture(each, _title(each, several)) for each in self._meters.values())
+        self._meters[self] = meter
+        for bars in self._meters:
+            bars._shows_id |= len(self._meters) > 1
+        if not (live := TerminalBars._live):
+            live = TerminalBars._live = Live(
+                console=self._console,
+                auto_refresh=False,
+                transient=True,
+                redirect_stdout=False,
+                redirect_stderr=False,
             )
-            if not (live := TerminalBars._live):
-                live = TerminalBars._live = Live(
-                    console=self._console,
-                    auto_refresh=False,
-                    transient=True,
-                    redirect_stdout=False,
-                    redirect_stderr=False,
-                )
-                live.start()
-                self._console.show_cursor(True)  # A kill or Ctrl-Z would leave it hidden.
-            live.update(group, refresh=True)
+            live.start()
+            self._console.show_cursor(True)  # A kill or Ctrl-Z would leave it hidden.
+        pictures = (_Picture(each, bars._shows_id) for bars, each in self._meters.items())
+        live.update(Group(*pictures), refresh=True)
 
-    def leave(self, meter: Meter) -> None:
-        with self.lock:
-            several = len(self._meters) > 1
-            self._meters.pop(self, None)
-            self.clear()
-            self._console.print(_Picture(meter, _title(meter, several)))
-
-    @staticmethod
-    def clear() -> None:
+    def clear(self) -> None:
         live, TerminalBars._live = TerminalBars._live, None
         if live:
             live.stop()
 
-
-@contextmanager
-def cleared() -> Iterator[None]:
-    """The next progress event brings the bars back."""
-    with TerminalBars.lock:
-        TerminalBars.clear()
-        yield
+    def leave(self, meter: Meter) -> None:
+        self._meters.pop(self, None)
+        self.clear()
+        self._console.print(_Picture(meter, self._shows_id))
 
 
 class NotebookBars:
@@ -123,7 +111,7 @@ class NotebookBars:
         console = Console(
             file=io.StringIO(), width=80, record=True, force_jupyter=False, color_system="truecolor"
         )
-        console.print(_Picture(meter, _title(meter, with_id=True)))
+        console.print(_Picture(meter, shows_id=True))
         forms = {
             "text/plain": console.export_text(clear=False),
             "text/html": console.export_html(inline_styles=True, code_format="<pre>{code}</pre>"),
@@ -133,8 +121,8 @@ class NotebookBars:
         else:
             self._output = display(forms, raw=True, display_id=True)
 
-    leave = draw
+    def clear(self) -> None:
+        pass
 
-
-def _title(meter: Meter, with_id: bool) -> str:
-    return ", ".join(filter(None, [with_id and meter.job_id, meter.stage]))
+    def leave(self, meter: Meter) -> None:
+        self.draw(meter)

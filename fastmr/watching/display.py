@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TextIO
@@ -18,6 +19,10 @@ _BARS_AFTER_SECONDS = 0.5
 _FIRST_LINE_SECONDS = 1.0
 _MOST_SECONDS_BETWEEN_LINES = 60.0
 
+# Submitted jobs share the screen.
+_screen_lock = threading.RLock()
+_drawn: "dict[Display, Bars]" = {}
+
 
 class Display:
     """A listener, and the way to write beside the bars. A stream that fails never fails the job."""
@@ -30,7 +35,6 @@ class Display:
         self._job_started: Event = {}
         self._stage_started: Event = {}
         self._meter: Meter | None = None
-        self._bars: Bars | None = None
         self._next_line = _FIRST_LINE_SECONDS
 
     def __call__(self, event: Event) -> None:
@@ -55,17 +59,16 @@ class Display:
     @contextmanager
     def aside(self) -> Iterator[None]:
         """Take any job's bars off the terminal while something else is written."""
-        if bars := sys.modules.get("fastmr.watching.bars"):
-            with getattr(bars, "cleared", suppress)():  # Another thread may be importing it.
-                yield
-        else:
+        with _screen_lock:
+            for bars in _drawn.values():
+                with suppress(OSError, ValueError):
+                    bars.clear()
             yield
 
     def close(self) -> None:
         """Leave the bars as they last were."""
-        bars, self._bars = self._bars, None
-        if bars and self._meter:
-            with suppress(OSError, ValueError):
+        with _screen_lock, suppress(OSError, ValueError):
+            if (bars := _drawn.pop(self, None)) and self._meter:
                 bars.leave(self._meter)
 
     def _show(self, event: Event) -> None:
@@ -80,10 +83,11 @@ class Display:
         if self._may_draw and (_is_notebook(self._stderr) or _is_watched(self._stderr)):
             from fastmr.watching.bars import NotebookBars, TerminalBars
 
-            self._bars = self._bars or (
-                NotebookBars() if _is_notebook(self._stderr) else TerminalBars(self._stderr)
-            )
-            self._bars.draw(self._meter)
+            with _screen_lock:
+                if self not in _drawn:
+                    in_notebook = _is_notebook(self._stderr)
+                    _drawn[self] = NotebookBars() if in_notebook else TerminalBars(self._stderr)
+                _drawn[self].draw(self._meter)
         elif seconds >= self._next_line:
             self._next_line = seconds + min(2 * seconds, _MOST_SECONDS_BETWEEN_LINES)
             self.say(self._meter.as_line(seconds))

@@ -45,7 +45,7 @@ class HistoryKeeper:
         self._full: set[str] = set()
         self._torn: set[str] = set()
         self._held_starts: dict[str, Event] = {}
-        self._held_output: dict[str, list[Event]] = {}
+        self._held_output: dict[str, dict[str, str]] = {}  # By attempt and stream.
         self._made_room = self._finished = False
 
     def __call__(self, event: Event) -> None:
@@ -93,38 +93,39 @@ class HistoryKeeper:
             self._store(EVENTS, "attempts" if "task" in event else "course", event)
 
     def _keep_in_summary(self, event: Event) -> None:
-        """It is always kept, if need be without its longest fields."""
-        room = self._limits.one_job * _SHARES["summary"] / 2
-        while len(line := _line(event)) > max(room, 2 * KB):
-            longest = max(event, key=lambda field: len(json.dumps(event[field], default=str)))
-            value = event[longest]
-            shorter = _without_middle(value) if isinstance(value, str) else None
-            event = {**event, longest: shorter}
+        """It is always kept, if need be without its longest fields or the job's other files."""
+        line = _line(_shortened(event, self._room("summary") // 2))
         self._spend("summary", len(line))
-        self._write(SUMMARY, line)
+        try:
+            self._write(SUMMARY, line)
+        except OSError:
+            for file in self._files.keys() & {EVENTS, OUTPUT}:
+                os.ftruncate(self._files[file], 0)
+            self._write(SUMMARY, line)
 
     def _hold_output(self, attempt: str, event: Event) -> None:
-        held = self._held_output.setdefault(attempt, [])
-        held.append({**event, "text": event.get("text", "")[-_HELD_CHARACTERS:]})
-        while len(held) > 100 or sum(len(piece["text"]) for piece in held) > _HELD_CHARACTERS:
-            del held[0]
+        most = min(_HELD_CHARACTERS, self._room("failures' output") // 4)
+        held = self._held_output.setdefault(attempt, {})
+        stream = event.get("stream", "stderr")
+        held[stream] = (held.get(stream, "") + event.get("text", ""))[-most:]
 
     def _keep_ending(self, attempt: str, event: Event) -> None:
-        start, held = self._held_starts.pop(attempt, None), self._held_output.pop(attempt, [])
+        start, held = self._held_starts.pop(attempt, None), self._held_output.pop(attempt, {})
+        output = {"event": "attempt_output", "attempt": attempt}
         if event["event"] == "attempt_failed":
-            if (start and not self._store(EVENTS, "failures", start)) or not self._store(
-                EVENTS, "failures", event
-            ):
-                self._store(EVENTS, "course", {**event, "error": None, "details": None})
-            for piece in held:
-                self._store(OUTPUT, "failures' output", piece)
+            if start and not self._store(EVENTS, "failures", start):
+                return
+            if not self._store(EVENTS, "failures", _shortened(event, self._room("failures") // 4)):
+                self._store(EVENTS, "attempts", _shortened(event, 0), always=True)
+            for stream, text in held.items():
+                self._store(OUTPUT, "failures' output", output | {"stream": stream, "text": text})
         elif start:
             return
         else:
             # Its start was stored, so its end must be. At most one for each worker is past the cap.
             self._store(EVENTS, "attempts", self._with_kept_profile(event), always=True)
         if held:
-            self._store(OUTPUT, "attempts", {**held[-1], "text": "", "cut": True})
+            self._store(OUTPUT, "attempts", output | {"cut": True})
 
     def _with_kept_profile(self, event: Event) -> Event:
         if not (source := (event.get("profile") or {}).get("file")):
@@ -149,8 +150,11 @@ class HistoryKeeper:
             self._write(file, line)
         return fits
 
+    def _room(self, share: str) -> int:
+        return int(self._limits.one_job * _SHARES[share])
+
     def _fits(self, share: str, size: int) -> bool:
-        room = self._limits.one_job * _SHARES[share]
+        room = self._room(share)
         if self._used[share] + size <= room:
             self._spend(share, size)
             return True
@@ -186,6 +190,17 @@ class HistoryKeeper:
 
 def _line(event: Event) -> bytes:
     return json.dumps(event, separators=(",", ":"), default=str).encode() + b"\n"
+
+
+def _shortened(event: Event, size: int) -> Event:
+    """Its longest fields lose their middles, or go, until it fits in about this size."""
+    while len(_line(event)) > max(size, KB):
+        sizes = {field: len(json.dumps(value, default=str)) for field, value in event.items()}
+        value = event[longest := max(sizes, key=sizes.__getitem__)]
+        if value is None:
+            break
+        event = {**event, longest: _without_middle(value) if isinstance(value, str) else None}
+    return event
 
 
 def _without_middle(text: str) -> str | None:

@@ -13,6 +13,7 @@ from fastmr.scheduling.journal import Event
 from fastmr.watching.display import Display
 from fastmr.watching.echo import Echo
 from fastmr.watching.progress import Progress, advanced
+from fastmr.watching.terminal import printable
 
 ProgressOption = bool | Callable[[Progress], object] | None
 
@@ -39,9 +40,9 @@ class Watcher:
         self._echo(event)
         if kind == "notice" and self._warns:
             with self._display.aside():
-                warnings.warn(event["text"], Notice, stacklevel=1)
+                warnings.warn(printable(event["text"]), Notice, stacklevel=1)
         elif kind == "notice":
-            self._notices.append(event["text"])
+            self._notices.append(printable(event["text"]))
         elif kind in ("progress", "job_finished") and self._callback:
             self._call(self._callback, now)
         elif kind == "job_finished" and self._is_shown and now.job_id:
