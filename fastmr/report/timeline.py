@@ -67,7 +67,8 @@ class Timeline:
             Lane(f"Worker {worker}", self._bars(attempts), self._marks(attempts))
             for worker, attempts in sorted(by_worker.items())
         ]
-        self.styles = {part.style for lane in self.lanes for part in (*lane.bars, *lane.marks)}
+        self.styles = {bar.style for lane in self.lanes for bar in lane.bars}
+        self.styles |= {mark.style for lane in self.lanes for mark in lane.marks}
         self.has_runs = any(bar.several for lane in self.lanes for bar in lane.bars)
         self.memory = self._memory()
 
