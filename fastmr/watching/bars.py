@@ -1,6 +1,7 @@
 """Draw a stage's phases as bars, with rich. Users' text is given to it as Text, never as markup."""
 
 import io
+from importlib import import_module
 from typing import Any, ClassVar, Protocol, TextIO
 
 from rich.console import Console, ConsoleOptions, Group, RenderResult
@@ -29,7 +30,7 @@ class _Picture:
     """A meter as it is now, for any width. A narrow one loses the throughput, and then the bar."""
 
     def __init__(self, meter: Meter, shows_id: bool) -> None:
-        self._title = ", ".join(filter(None, [shows_id and meter.job_id, meter.stage]))
+        self._title = ", ".join(filter(None, [meter.job_id if shows_id else "", meter.stage]))
         self._rows = [
             (p.name, p.fraction, p.percent, p.throughput, p.time_left)
             for p in meter.phases.values()
@@ -106,8 +107,6 @@ class NotebookBars:
         self._output: Any = None
 
     def draw(self, meter: Meter) -> None:
-        from IPython.display import display
-
         console = Console(
             file=io.StringIO(), width=80, record=True, force_jupyter=False, color_system="truecolor"
         )
@@ -119,6 +118,7 @@ class NotebookBars:
         if self._output:
             self._output.update(forms, raw=True)
         else:
+            display = import_module("IPython.display").display
             self._output = display(forms, raw=True, display_id=True)
 
     def clear(self) -> None:
