@@ -35,6 +35,7 @@ def _environment() -> jinja2.Environment:
         number=units.number,
         percent=units.percent,
         size=units.size,
+        task_noun=units.task_noun,
         along=lambda share: f"{min(1, max(0, share)):.2%}",
     )
     return environment

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from fastmr.report.axes import Axis, size_axis, time_axis
-from fastmr.report.units import counted, duration
+from fastmr.report.units import counted, duration, task_noun
 from fastmr.watching.record import FAILED, KILLED, SUCCEEDED, AttemptRecord, JobRecord
 
 _BARS_IN_ALL, _FEWEST_IN_A_LANE, _MOST_IN_A_LANE = 3000, 10, 200
@@ -105,7 +105,7 @@ class Timeline:
 
     def _bar(self, run: list[AttemptRecord]) -> Bar:
         first, several = run[0], len(run) > 1
-        label = counted(len(run), first.kind) if several else name_of(first)
+        label = counted(len(run), task_noun(first.kind)) if several else name_of(first)
         seconds = duration(sum(attempt.duration for attempt in run))
         description = f"{label}: {'withdrawn' if first.withdrawn else first.state}, {seconds}"
         if not several:

@@ -35,6 +35,10 @@ def counted(amount: float, noun: str) -> str:
     return f"{amount:,.0f} {noun}{'' if round(amount) == 1 else 's'}"
 
 
+def task_noun(kind: str) -> str:
+    return "reducer" if kind == "reduce" else kind
+
+
 def percent(share: float) -> str:
     return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
 

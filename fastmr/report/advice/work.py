@@ -3,7 +3,7 @@
 from fastmr import settings
 from fastmr.report.advice.figures import LONG_SECONDS, MANY_BYTES, Advice, Figures, define
 from fastmr.report.profiles import hottest_functions
-from fastmr.report.units import counted, duration, percent, size
+from fastmr.report.units import counted, duration, percent, size, task_noun
 from fastmr.sizes import MB
 from fastmr.watching.terminal import one_line
 
@@ -96,7 +96,7 @@ def user_code(figures: Figures) -> Advice | None:
     if user < _SLOW_RECORD_SECONDS * max(taken, given):
         return None
     evidence = (
-        f"Your code in the {'maps' if kind == 'map' else 'reducers'} took {duration(user)}, "
+        f"Your code in the {task_noun(kind)}s took {duration(user)}, "
         f"{percent(user / max(user, total))} of all the tasks' time, and "
         f"{duration(user / max(1, taken))} for each record."
     )
