@@ -24,7 +24,7 @@ class Cache(NamedTuple):
 
     files: dict[str, str]
     modules: list[str]  # For sys.path.
-    stamps: dict[str, str] = {}
+    stamps: dict[str, str]
 
 
 def listed(paths: Paths) -> list[str]:

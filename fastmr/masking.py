@@ -155,7 +155,8 @@ def _secret_spans(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _masked(text: str, spans: Iterator[tuple[int, int]]) -> str:
-    parts, done = [], 0
+    parts: list[str] = []
+    done = 0
     for start, end in sorted(spans):
         if start >= done:
             parts += text[done:start], MASK

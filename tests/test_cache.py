@@ -1,6 +1,7 @@
 """Cached files, archives and modules, and the generic options that name them."""
 
 import io
+import json
 import os
 import tarfile
 import zipfile
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import fastmr
+from fastmr.cache import fill_cache
 from tests.support import failure, output_of, python, write
 
 SHOW_SETTINGS = """
@@ -88,6 +90,25 @@ def test_modules_packages_and_zips_can_be_imported(here):
     job = fastmr.Job(mapper=lambda name: [(name, __import__(name).N)], reducers=0)
     pairs = job.collect(["one", "two", "three"], modules=["lib/one.py", "lib/two", "more.zip"])
     assert [number for _, number in pairs] == [1, 2, 3]
+
+
+@pytest.mark.parametrize("changed", ["a", "d/e/b", "z.tar", "m.py", "package/data", "lib/n.py"])
+def test_a_cache_is_filled_again_and_its_stamps_follow_its_sources(here, changed):
+    for name in ("a", "d/e/b", "m.py", "package/__init__.py", "package/data", "lib/n.py"):
+        write(name, "")
+    with tarfile.open("z.tar", "w") as archive:
+        archive.add("a")
+
+    def stamps():
+        cache = fill_cache(str(here / "cache"), ["a", "d"], "z.tar", ["m.py", "package", "lib"])
+        return json.dumps(cache.stamps)
+
+    before = stamps()
+    write("package/__pycache__/x.pyc", "")
+    write("lib/output/part-r-00000", "")
+    assert stamps() == before
+    os.utime(changed, (1, 1))
+    assert stamps() != before
 
 
 def configuration(name, *properties):

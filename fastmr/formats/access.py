@@ -3,12 +3,14 @@
 import os
 import zlib
 from collections.abc import Generator, Sequence
+from time import sleep
 from typing import BinaryIO
 
 from fastmr.core.errors import BadInput, FastmrError
 from fastmr.formats.base import InputFile
 
 _SAMPLE_BYTES = 4096
+_APPEND_SECONDS = 0.05
 
 
 class StoreError(FastmrError):
@@ -61,6 +63,9 @@ def check_unchanged(file: InputFile) -> bool:
         status = os.stat(file.path)
         if (status.st_size, status.st_mtime_ns, status.st_ino) == (size, time, inode):
             return False
+        if status.st_size == size:  # An append sets the time before it sets the size.
+            sleep(_APPEND_SECONDS)
+            status = os.stat(file.path)
         if status.st_ino != inode:
             raise changed(file, "replaced")
         if status.st_size <= int(size):

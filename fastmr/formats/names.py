@@ -25,8 +25,8 @@ def is_url(path: str) -> bool:
 def local_path(path: str) -> str:
     """The path that a file: URL stands for. Anything else is returned as it is.
 
-    Hadoop takes a % in such a URL as it stands, and Path.as_uri() writes escapes with it. So escapes
-    are undone unless a name with the % in it exists.
+    Hadoop takes a % in such a URL as it stands, and Path.as_uri() writes escapes with it. So
+    escapes are undone unless a name with the % in it exists.
     """
     scheme = ":" in path and re.match(_LOCAL_SCHEME, path)
     if not scheme or os.path.lexists(path):

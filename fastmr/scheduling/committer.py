@@ -13,7 +13,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 
 from fastmr.core.errors import BadInput
@@ -69,8 +69,8 @@ class Committer:
             directory = self._directory_of(attempt.task)
             os.rename(attempt.directory, directory)
             if self._receipts:
-                with open(os.path.join(self._receipts, attempt.task.name), "w") as file:
-                    json.dump([_boot(), files_under(directory)], file)
+                receipt = json.dumps([_boot(), files_under(directory)])
+                write_file(os.path.join(self._receipts, attempt.task.name), receipt.encode())
 
     def abort_task(self, attempt: Attempt) -> None:
         if attempt.directory:
@@ -163,6 +163,21 @@ def _walk(directory: str, prefix: str) -> Iterator[tuple[str, list[int]]]:
         else:
             status = entry.stat(follow_symlinks=False)
             yield prefix + entry.name, [status.st_size, status.st_mtime_ns]
+
+
+@contextmanager
+def naming(path: str) -> Iterator[None]:
+    """The error of a write, such as a full disk, comes without the name of its file."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = error.filename or path
+        raise
+
+
+def write_file(path: str, data: bytes, mode: str = "wb") -> None:
+    with naming(path), open(path, mode) as file:
+        file.write(data)
 
 
 def remove(path: str) -> None:

@@ -8,7 +8,15 @@ from contextlib import suppress
 from fastmr.core.errors import BadInput, ExistingOutput
 from fastmr.formats.base import InputFile
 from fastmr.scheduling import overwriting, replacing
-from fastmr.scheduling.committer import SUCCESS, Committer, files_under, remove, written_twice
+from fastmr.scheduling.committer import (
+    SUCCESS,
+    Committer,
+    files_under,
+    naming,
+    remove,
+    write_file,
+    written_twice,
+)
 from fastmr.scheduling.staging import NewParents, Staging, is_staging, staging_name
 from fastmr.scheduling.syncing import WriteBack, sync, sync_all
 from fastmr.scratch import note_outside, staged_outside
@@ -42,7 +50,8 @@ class DirectoryCommitter(Committer):
             self._inspect_target()
             holder = self._target if self._in_place else os.path.dirname(self._target)
             staging = Staging(os.path.join(holder, staging_name(job_id)))
-            note_outside(scratch, staging.path)
+            with naming(scratch):
+                note_outside(scratch, staging.path)
             self._parents.make(holder)
             self._staging = staging
             staging.make()
@@ -56,10 +65,9 @@ class DirectoryCommitter(Committer):
             if self._in_place:
                 self._claim(staging)
         except OSError as error:
-            place = f" (in {scratch})" if str(error.filename).startswith(scratch) else ""
-            raise BadInput(
-                f"the output {self._name} cannot be made: {error.strerror}{place}"
-            ) from None
+            if str(error.filename).startswith(scratch):
+                raise
+            raise BadInput(f"the output {self._name} cannot be made: {error.strerror}") from None
 
     def setup_task(self, attempt: Attempt) -> str:
         directory = super().setup_task(attempt)
@@ -89,7 +97,6 @@ class DirectoryCommitter(Committer):
                 self._replace(staging, list(files))
         else:
             self._publish(staging)
-        self._staging = None
         # The output is in place, and a failure from here on could not take that back.
         for path in (self._target, *self._parents.made):
             with suppress(OSError):
@@ -177,8 +184,7 @@ class DirectoryCommitter(Committer):
         if self._rules.mark_success:
             marker = os.path.join(staging.output, SUCCESS)
             open(marker, "x").close()
-            with open(self._published, "w") as file:
-                file.write(_identity(marker))
+            write_file(self._published, _identity(marker).encode())
         sync(staging.output)
 
     def _fill(self, staging: Staging) -> None:

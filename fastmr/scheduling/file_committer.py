@@ -11,7 +11,7 @@ from fastmr.core.errors import BadInput
 from fastmr.formats.base import InputFile
 from fastmr.formats.names import is_url, local_path
 from fastmr.masking import masked_urls
-from fastmr.scheduling.committer import Committer, remove
+from fastmr.scheduling.committer import Committer, naming, remove
 from fastmr.scheduling.staging import NewParents, staging_name
 from fastmr.scheduling.syncing import sync
 from fastmr.scratch import note_outside, staged_outside
@@ -26,6 +26,7 @@ class StreamCommitter(Committer):
     def __init__(self, stream: BinaryIO | None) -> None:
         super().__init__()
         self._stream = stream
+        self._name = "the output"
         self._next = 0
         self._waiting: dict[int, str] = {}
 
@@ -49,14 +50,15 @@ class StreamCommitter(Committer):
             directory = self._waiting.pop(self._next)
             for name in os.listdir(directory):
                 path = os.path.join(directory, name)
-                with open(path, "rb", buffering=0) as part:
+                with open(path, "rb", buffering=0) as part, naming(self._name):
                     shutil.copyfileobj(part, self._stream, _COPY_BYTES)
                 os.unlink(path)
             self._next += 1
 
     def commit_job(self) -> None:
         assert self._stream is not None
-        self._stream.flush()
+        with naming(self._name):
+            self._stream.flush()
 
 
 class FileCommitter(StreamCommitter):
@@ -97,7 +99,7 @@ class FileCommitter(StreamCommitter):
 
     def commit_job(self) -> None:
         assert self._stream is not None
-        with self._stream as file:
+        with naming(self._name), self._stream as file:
             file.flush()
             if self._replaces_input:  # After a power cut there would be no other copy.
                 os.fsync(file.fileno())

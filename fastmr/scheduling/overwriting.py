@@ -43,7 +43,8 @@ def kept_partitions(output: str, old: Iterable[str], new: Iterable[str]) -> list
 
     Raises if the new files are laid out another way, since a reader would then get both.
     """
-    before, after, kept = _levels(old), _levels(new), []
+    before, after = _levels(old), _levels(new)
+    kept: list[str] = []
     for directory, was in before.items():
         if directory and directory not in after:
             continue

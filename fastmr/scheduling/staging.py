@@ -4,7 +4,7 @@ import fcntl
 import os
 from contextlib import suppress
 
-from fastmr.scheduling.committer import remove
+from fastmr.scheduling.committer import remove, write_file
 
 _SUFFIX = ".staging"
 
@@ -87,8 +87,7 @@ class Staging:
             os.rename(os.path.join(self.output, name), self._placed(name))
 
     def note_placing(self, names: list[str]) -> None:
-        with open(self.placing, "wb") as file:
-            file.write(b"".join(os.fsencode(name) + b"\0" for name in names))
+        write_file(self.placing, b"".join(os.fsencode(name) + b"\0" for name in names))
 
     def take_back(self) -> None:
         """Undo a placing that stopped half-way."""

@@ -25,8 +25,8 @@ from fastmr.formats.stores.background import Background
 from fastmr.formats.stores.base import UPLOAD_PART_BYTES, DirectoryStore, as_directory
 from fastmr.formats.trees import Entry
 from fastmr.scheduling import overwriting
-from fastmr.scheduling.committer import SUCCESS, Committer, files_under
-from fastmr.scheduling.store_plan import PLAN, TEMPORARY, Folder, Plan
+from fastmr.scheduling.committer import SUCCESS, Committer, files_under, write_file
+from fastmr.scheduling.store_plan import PLAN, STAGED, Folder, Plan
 from fastmr.tasks.stage import Attempt, Task
 
 _UPLOADS = 3
@@ -55,7 +55,7 @@ class StoreCommitter(Committer):
         self._uploads: dict[str, _Upload] = {}  # By local path.
         self._failure: StoreError | None = None
         self._plan: Plan | None = None
-        self._replaces = False
+        self._existed = self._replaces = False
         self._runs = ""
 
     def setup_job(self, job_id: str, scratch: str, inputs: Sequence[InputFile]) -> None:
@@ -66,6 +66,7 @@ class StoreCommitter(Committer):
             log.seek(0)
             earlier = log.read().splitlines()
         found = self._store.entry(self._name.rstrip("/"))
+        self._existed = found is not None
         if found and not found.is_directory:
             overwrite = self._rules.overwrite
             raise (overwriting.not_a_jobs if overwrite else overwriting.already_exists)(self._name)
@@ -77,10 +78,10 @@ class StoreCommitter(Committer):
         if self._is_published_by(earlier, files):
             self._rules = self._rules._replace(overwrite=True)
         self._check_replaceable(files)
-        stagings = tuple(line for line in earlier if line.startswith(TEMPORARY + "job"))
+        stagings = tuple(line for line in earlier if line.startswith(STAGED))
         self._folder.delete(name for name in files if name.startswith(stagings))
 
-        self._staging = f"{TEMPORARY}{job_id}/"
+        self._staging = f"{STAGED}{job_id.removeprefix('job_')}/"
         self._note(self._staging)
         # Each kind of request that the commit will make.
         probe, copy = f"{self._staging}probe", f"{self._staging}probe-copy"
@@ -112,7 +113,7 @@ class StoreCommitter(Committer):
         self._background.stop(_PATIENT_SECONDS)
 
         files = self._folder.files()
-        old = [name for name in files if not name.startswith(TEMPORARY)]
+        old = [name for name in files if not name.startswith(STAGED)]
         if old and not self._rules.overwrite:
             raise overwriting.appeared(self._name)
         self._check_replaceable(files)
@@ -147,7 +148,7 @@ class StoreCommitter(Committer):
         if self._plan and self._replaces:
             self.notices.append(
                 f"{self._name} may be half replaced. The new output is complete in "
-                f"{self._folder.url}{self._staging}, and the next job that writes there publishes it"
+                f"{self._folder.url}{self._staging}, and the next job there publishes it"
             )
             return
         cleaner = Background(1)
@@ -164,10 +165,11 @@ class StoreCommitter(Committer):
             self._folder.delete(self._plan.files)
         self._folder.delete(self._folder.files(self._staging))
         self._folder.prune([self._staging])
-        self._store.prune(self._folder.url)
+        if not self._existed:
+            self._store.prune(self._folder.url)
 
     def _check_replaceable(self, files: dict[str, Entry]) -> None:
-        if all(name.startswith(TEMPORARY) for name in files):
+        if all(name.startswith(STAGED) for name in files):
             return
         if not self._rules.overwrite:
             raise overwriting.already_exists(self._name)
@@ -181,14 +183,11 @@ class StoreCommitter(Committer):
 
     def _is_published_by(self, earlier: list[str], files: dict[str, Entry]) -> bool:
         """The run that this one resumes may have been killed just after it had published."""
-        sizes = {
-            n: f.size for n, f in files.items() if n != SUCCESS and not n.startswith(TEMPORARY)
-        }
+        sizes = {n: f.size for n, f in files.items() if n != SUCCESS and not n.startswith(STAGED)}
         return _outline(sizes) in earlier
 
     def _note(self, line: str) -> None:
-        with open(self._runs, "a") as log:
-            log.write(f"{line}\n")
+        write_file(self._runs, f"{line}\n".encode(), "ab")
 
     def _paths_of(self, task: Task) -> list[str]:
         directory = self._directory_of(task)

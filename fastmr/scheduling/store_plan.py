@@ -13,7 +13,8 @@ from fastmr.formats.stores.base import DirectoryStore
 from fastmr.formats.trees import Entry
 from fastmr.scheduling.committer import SUCCESS
 
-TEMPORARY = "_temporary/"
+# How the name of whatever a job stages begins. The rest of _temporary may be Hadoop's or Spark's.
+STAGED = "_temporary/job_"
 PLAN = "plan"
 
 _COPIES = 8
@@ -66,7 +67,7 @@ class Folder:
         for copy in copies:
             copy.result()
         # With them go the uploads of dead jobs, and of any that races with this one and so fails.
-        self.delete(other for other in found if other.startswith(TEMPORARY) and other != name)
+        self.delete(other for other in found if other.startswith(STAGED) and other != name)
         if plan.mark_success:
             self._store.write(self.url + SUCCESS, io.BytesIO())
         with suppress(StoreError):  # The output is complete, and the next run would remove it.
@@ -75,7 +76,7 @@ class Folder:
     def complete_plans(self, found: dict[str, Entry]) -> bool:
         """Returns whether there was one to follow."""
         for name, entry in found.items():
-            if re.fullmatch(f"{TEMPORARY}job_[^/]+/{PLAN}", name):
+            if re.fullmatch(f"{STAGED}[^/]+/{PLAN}", name):
                 plan = self._read_plan(entry)
                 if plan and all(_is_there(found, *file) for file in plan.files.items()):
                     self.follow(name, plan, found)

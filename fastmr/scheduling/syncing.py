@@ -7,6 +7,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 
+from fastmr.scheduling.committer import naming
 from fastmr.sizes import MB
 
 _LOOK_SECONDS = 0.1
@@ -24,10 +25,11 @@ def sync(path: str) -> None:
     except PermissionError:  # A directory that may be written to, but not listed.
         return
     try:
-        os.fsync(descriptor)
+        with naming(path):
+            os.fsync(descriptor)
     except OSError as error:
         if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Not every file system can.
-            raise OSError(error.errno, error.strerror, path) from None
+            raise
     finally:
         os.close(descriptor)
 
@@ -79,7 +81,7 @@ class WriteBack:
             for directory, complete in self._directories.copy().items():
                 if complete:
                     self.forget(directory)
-                with suppress(OSError, AttributeError):
+                with suppress(OSError):
                     self._look(directory, complete)
 
     def _look(self, top: str, complete: bool) -> None:
@@ -101,11 +103,14 @@ class WriteBack:
         if end and not complete:
             self._started[status.st_ino] = end
         if start < end and stat.S_ISREG(status.st_mode):
-            from ctypes import CDLL, c_int64
-
-            start_writing = CDLL(None).sync_file_range  # Linux alone has it.
             with open(path, "rb", buffering=0) as file:
                 while start < end and not self._stopped.is_set():
-                    extent = c_int64(start), c_int64(_STEP_BYTES)
-                    start_writing(file.fileno(), *extent, _SYNC_FILE_RANGE_WRITE)
+                    _start_writing(file.fileno(), start)
                     start += _STEP_BYTES
+
+
+def _start_writing(descriptor: int, offset: int) -> None:
+    from ctypes import CDLL, c_int64  # Slow to import.
+
+    if call := getattr(CDLL(None), "sync_file_range", None):  # Linux alone has it.
+        call(descriptor, c_int64(offset), c_int64(_STEP_BYTES), _SYNC_FILE_RANGE_WRITE)

@@ -10,6 +10,7 @@ import time
 import zlib
 from contextlib import ExitStack, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import unquote
 
 HOST = "127.0.0.1"
@@ -54,7 +55,9 @@ def seaweed(directory):
     log = directory / "log"
     with (
         log.open("wb") as output,
-        subprocess.Popen(command, cwd=directory, stdout=output, stderr=output) as server,
+        subprocess.Popen(
+            command, cwd=directory, stdout=output, stderr=output
+        ) as server,
     ):
         try:
             deadline = time.monotonic() + 120
@@ -64,6 +67,9 @@ def seaweed(directory):
             yield ports["s3.port"]
         finally:
             server.kill()
+            for service in services:  # No option puts these elsewhere.
+                name = f"seaweedfs-{service}-grpc-{ports[f'{service}.port.grpc']}.sock"
+                Path("/tmp", name).unlink(missing_ok=True)
 
 
 def _is_listening(port):

@@ -128,7 +128,7 @@ class DirectoryStore(Store):
     def delete(self, urls: Iterable[str]) -> None:
         """Files, which need not exist."""
 
-    def prune(self, url: str) -> None:  # noqa: B027
+    def prune(self, url: str) -> None:
         """Remove a directory if it is empty, where directories are more than parts of names."""
 
 

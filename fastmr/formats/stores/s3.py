@@ -134,7 +134,7 @@ class S3Store(DirectoryStore):
             self._in_parts(url, "upload_part", parts)
 
     def place(self, source: Entry, url: str) -> None:
-        origin = {"CopySource": _address(source.path)}
+        origin: dict[str, Any] = {"CopySource": _address(source.path)}
         if source.size <= _COPY_PART_BYTES:
             self._ask(url, "written", "copy_object", **origin, **_address(url))
         else:
@@ -169,7 +169,7 @@ class S3Store(DirectoryStore):
         try:
             done: list[dict[str, Any]] = []
             for part in parts:
-                number = {"PartNumber": len(done) + 1}
+                number: dict[str, Any] = {"PartNumber": len(done) + 1}
                 answer = self._ask(url, "written", method, **upload, **number, **part)
                 done.append({"ETag": answer.get("CopyPartResult", answer)["ETag"], **number})
                 part.clear()  # Before the next is read.
@@ -232,7 +232,7 @@ def _root(url: str) -> str:
     return "/".join(url.split("/", 3)[:3]) + "/"
 
 
-def _address(url: str) -> dict[str, str]:
+def _address(url: str) -> dict[str, Any]:
     bucket, _, key = url.partition("://")[2].partition("/")
     if not bucket:
         raise BadInput(f"{url} names no bucket")

@@ -1,0 +1,99 @@
+"""Whole jobs on stores, in worker processes and from the command line."""
+
+import gzip
+import os
+from pathlib import Path
+
+import pytest
+
+import fastmr
+from tests.scheduling.commits import tree
+from tests.stores.servers import KEY, SECRET
+from tests.support import MAX_SPLIT, failure, output_of, python, write
+
+TEXT = "".join(f"w{number % 97} é{number % 13}\r\n" for number in range(9000)).encode()
+
+
+def flags(options):
+    flat = {**options, "client_kwargs.region_name": options["client_kwargs"]["region_name"]}
+    del flat["client_kwargs"]
+    return [f"--storage-option={name}={value}" for name, value in flat.items()]
+
+
+def test_splits_from_several_stores_give_the_local_result(bucket, proxy, web):
+    web.files["/b.gz"] = gzip.compress(TEXT)
+    stop = bucket.put("stop", b"w1")
+
+    def mapper(line):
+        skipped = Path(fastmr.context().files["stop"]).read_text()
+        return [(word, 1) for word in line.split() if word != skipped]
+
+    job = fastmr.Job(mapper=mapper, reducer=fastmr.Sum(), reducers=2)
+    job.run([write("a", TEXT)] * 2, "local", files=write("stop", "w1"), executor="inline")
+    web.fail(None, 503, "cut")
+    job.run(
+        [bucket.put("a", TEXT), f"{web.url}/b.gz?signature=x"],
+        f"{bucket.url}/out",
+        files=stop,
+        settings={MAX_SPLIT: 30_000},
+        storage_options=proxy.options,
+    )
+    assert bucket.files("out") == tree("local")
+    ranges = {headers["Range"] for _, path, headers in proxy.requests if path.endswith("/a")}
+    assert len(ranges - {None}) >= 3
+
+
+def test_small_files_keep_their_names(bucket):
+    urls = [bucket.put(f"in/{number:02}", b"%d\n" % number) for number in range(30)]
+    job = fastmr.Job(mapper=lambda line: [(fastmr.context().input_file, line)], reducers=0)
+    options = {"storage_options": bucket.options, "executor": "inline"}
+    pairs = job.collect(fastmr.Input(f"{bucket.url}/in"), **options)
+    assert list(pairs) == [(url, str(number)) for number, url in enumerate(urls)]
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+def test_a_web_server_with_or_without_ranges(web, ranges):
+    web.has_ranges, web.files["/a.GZ"] = ranges, gzip.compress(b"b\na\n")
+    fastmr.Job().run(f"{web.url}/a.GZ?x=1", "out", executor="inline")
+    assert output_of("out") == b"a\nb\n"
+
+
+def test_a_store_in_the_drivers_memory():
+    import fsspec
+
+    fastmr.Job().run(write("in.txt", "b\na\n"), "memory://first", executor="inline")
+    try:
+        fastmr.Job(mapper=lambda line: [(line, 1)]).run("memory://first", "out")
+    finally:
+        fsspec.filesystem("memory").rm("/first", recursive=True)
+    assert output_of("out") == b"a\t1\nb\t1\n"
+
+
+def test_a_job_that_fails_leaves_nothing_in_the_bucket(bucket):
+    job = fastmr.Job(
+        reducer=lambda key, _: [(key, 1 / (key == "a"))],
+        reducers=2,
+        partitioner=lambda key, _: "ab".index(key),
+    )
+    url = bucket.put("in", b"a\nb\n")
+    assert "ZeroDiv" in failure(job, url, f"{bucket.url}/out", storage_options=bucket.options)
+    assert bucket.files("out") == {}
+
+
+def test_credentials_are_neither_shown_nor_stored(bucket, web, here, monkeypatch):
+    monkeypatch.setenv("FASTMR_HOME", str(here / "home"))
+    monkeypatch.setenv("FASTMR_SCRATCH", str(here / "kept"))
+    web.files["/a"] = b"a\n"
+    signed = web.url.replace("//", "//me:dummy-password@") + "/a?X-Amz-Signature=dummy-signature"
+    source = bucket.put("b", b"\xff\n").replace("//", f"//{KEY}:{SECRET}@")
+    shown = b""
+    for out, status, more in [("bytes", 0, ["--bytes"]), ("text", 1, [])]:
+        output = f"{bucket.url}/{out}".replace("//", f"//{KEY}:{SECRET}@")
+        words = ["wordcount", signed, source, "-o", output, *more, *flags(bucket.options)]
+        done = python("-m", "fastmr", *words)
+        assert done.status == status, done.err
+        shown += done.out + done.err.encode()
+    assert bucket.files("bytes") == {"_SUCCESS": b"", "part-r-00000": b"a\t1\n\xff\t1\n"}
+    assert os.fsencode(f"{bucket.url}/b") in shown
+    assert b"dummy" not in shown
+    assert [name for name, data in tree(here).items() if b"dummy" in data] == []
