@@ -27,6 +27,10 @@ class Layout(NamedTuple):
     has_dict: bool
 
 
+class Gone:
+    """Holds the number of a class that an earlier run of the job had, and this one lacks."""
+
+
 class ClassTable:
     """Classes by number. A `growing` table numbers each class that it meets, which is right
     only where the readers get the table after the last value is written."""
@@ -36,12 +40,16 @@ class ClassTable:
         self._numbers = {id(kind): number for number, kind in enumerate(self.classes)}
         self._growing = growing
 
+    def add(self, kind: type) -> int:
+        number = self._numbers[id(kind)] = len(self.classes)
+        self.classes.append(kind)
+        return number
+
     def number_of(self, candidate: object) -> int | None:
         number = self._numbers.get(id(candidate))
         if number is None and self._growing and _is_python_class(candidate):
             assert isinstance(candidate, type)
-            number = self._numbers[id(candidate)] = len(self.classes)
-            self.classes.append(candidate)
+            number = self.add(candidate)
         return number
 
     def layout_of(self, kind: type) -> Layout | None:
@@ -49,12 +57,12 @@ class ClassTable:
         if not (_is_plain_named_tuple(kind) or _is_plain_dataclass(kind)):
             return None
         number = self.number_of(kind)
-        reference = _import_path(kind) if number is None else number
+        reference = import_path(kind) if number is None else number
         return None if reference is None else _layout(kind, reference)
 
     def layout_named(self, reference: int | str) -> Layout:
         if isinstance(reference, int):
-            return _layout(self.classes[reference], reference)
+            return _layout(self._numbered(reference), reference)
         module, _, name = reference.partition(":")
         kind: Any = reduce(getattr, name.split("."), import_module(module))
         return _layout(kind, reference)
@@ -78,6 +86,11 @@ class ClassTable:
     def loads(self, data: bytes) -> object:
         return self._unpickler(io.BytesIO(data)).load()
 
+    def _numbered(self, number: int) -> type:
+        if not 0 <= number < len(self.classes) or self.classes[number] is Gone:
+            raise DamagedData("a stored record is of a class that the job does not have")
+        return self.classes[number]
+
     @cached_property
     def _pickler(self) -> type[pickle.Pickler]:
         import cloudpickle  # Slow to import, and most jobs pickle no value.
@@ -86,7 +99,7 @@ class ClassTable:
 
     @cached_property
     def _unpickler(self) -> type[pickle.Unpickler]:
-        return type("Unpickler", (pickle.Unpickler,), {"persistent_load": self.classes.__getitem__})
+        return type("Unpickler", (pickle.Unpickler,), {"persistent_load": self._numbered})
 
 
 def _layout(kind: Any, reference: int | str) -> Layout:
@@ -101,9 +114,14 @@ def _dataclass_fields(kind: type) -> tuple[str, ...]:
     return tuple(sys.intern(field.name) for field in dataclasses.fields(kind))
 
 
+def is_built_in(kind: type) -> bool:
+    """Only C code makes a class that cannot be changed."""
+    immutable_type = 1 << 8
+    return bool(kind.__flags__ & immutable_type)
+
+
 def _is_python_class(candidate: object) -> bool:
-    heap_type = 1 << 9
-    return isinstance(candidate, type) and bool(candidate.__flags__ & heap_type)
+    return isinstance(candidate, type) and not is_built_in(candidate)
 
 
 def _hooks_are_from(kind: type, module: str) -> bool:
@@ -135,7 +153,7 @@ def _is_plain_dataclass(kind: Any) -> bool:
     return only_fields and _hooks_are_from(kind, "dataclasses")
 
 
-def _import_path(kind: type) -> str | None:
+def import_path(kind: type) -> str | None:
     found: object = sys.modules.get(kind.__module__)
     for name in kind.__qualname__.split("."):
         found = getattr(found, name, None)
