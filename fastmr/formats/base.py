@@ -11,10 +11,23 @@ from fastmr.settings import Settings
 
 
 class Piece(NamedTuple):
-    """A scratch file that holds a compressed file's content from the offset `base` on."""
+    """A scratch file that holds whole records of a compressed file's content, from the offset
+    `base` to `end`. They stand for `stored` bytes of that file.
+
+    With no `end` it holds nothing, and stands for all the rest, which its reader has to decode.
+    """
 
     path: str
     base: int
+    end: int | None
+    stored: int
+
+
+class SeekPoints(NamedTuple):
+    """Blocks at which decoding can begin, and the size of the whole content."""
+
+    blocks: tuple[Any, ...]
+    size: int
 
 
 class InputFile(NamedTuple):
@@ -29,6 +42,7 @@ class InputFile(NamedTuple):
     stamp: tuple[int | str, ...] = ()
     store: Any = None
     piece: Piece | None = None
+    seek_points: SeekPoints | None = None
 
 
 class Split(NamedTuple):
@@ -47,6 +61,8 @@ class Workbench(NamedTuple):
     settings: Settings
     keys: KeyCodec
     control: Control
+    scratch: str | None = None  # A directory for temporary files.
+    may_skip: bool = True  # False says that a bad record is sure to fail the task.
 
 
 class InputFormat(ABC):
@@ -67,6 +83,7 @@ class InputFormat(ABC):
         """For a large file that can be read only from its start: decode it once, into files in
         `directory`, and yield a split for each. The splits are in the content's own offsets, the
         same on every run, and each starts where the last one ended. None means one map reads it.
+        A split may be empty, where the user has asked for splits smaller than a record or a block.
 
         The caller deletes each piece when it has been read, and a reader that misses one decodes
         it again.

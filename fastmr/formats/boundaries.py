@@ -1,62 +1,86 @@
-"""Which bytes of a text file belong to a split.
+"""Which bytes of a text belong to a split.
 
 Hadoop's rule: a record belongs to the split that holds the first byte of the delimiter before it
-(of a CR LF, the last), and the file's first record to the first split.
+(of a CR LF, the last), and the first record of a file, or of a piece, to the split that holds it.
 """
 
-import os
 import re
 
 from fastmr.formats.base import Split
+from fastmr.formats.windows import Window
 
-_FIRST_READ = 1 << 10
-_LARGEST_READ = 1 << 20
+BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+FIRST_READ = 1 << 10
+LARGEST_READ = 1 << 20
+
 _LINE_END = re.compile(rb"\r\n?|\n")
 
 
-def owned_range(descriptor: int, split: Split, delimiter: bytes, longest: int) -> tuple[int, int]:
-    """The start of the split's first record and the end of its last. No delimiter means lines.
+class RecordEnds:
+    """Finds where records end. No `delimiter` means lines."""
 
-    The search for the end gives up past `longest` bytes, which the reader then refuses.
-    """
-    end, size = split.start + split.length, split.file.size
-    first = _next_record(descriptor, split.start, end, delimiter) if split.start else 0
-    if first is None:
-        return end, end
-    limit = min(size, end + longest + 1)
-    last = _next_record(descriptor, end, limit, delimiter)
-    return min(first, size), min(size, limit + len(delimiter) if last is None else last)
+    def __init__(self, delimiter: bytes = b"") -> None:
+        self.delimiter = delimiter
+        self._pattern = re.compile(re.escape(delimiter)) if delimiter else _LINE_END
 
+    def owned_range(self, window: Window, split: Split, longest: int) -> tuple[int, int]:
+        """The start of the split's first record and the end of its last.
 
-def _next_record(descriptor: int, start: int, stop: int, delimiter: bytes) -> int | None:
-    """The end of the first delimiter that begins from `start` and before `stop`."""
-    pattern = re.compile(re.escape(delimiter)) if delimiter else _LINE_END
-    overhang = max(1, len(delimiter) - 1)
-    at = _outside_any_delimiter(descriptor, start, delimiter) if start < stop else stop
-    step = _FIRST_READ
-    while at < stop:
-        step = min(2 * step, _LARGEST_READ, stop - at)
-        searched = step
-        for found in pattern.finditer(os.pread(descriptor, step + overhang, at)):
-            if found.start() >= step:
-                break
-            if at + found.start() >= start:
-                return at + found.end()
-            searched = max(step, found.end())
-        at += searched
-    return None
+        The search for the end gives up past `longest` bytes, which the reader then refuses.
+        """
+        base, end = window.base, split.start + split.length
+        first = base if split.start <= base else self.after(window, split.start, end)
+        if first is None or 0 < base >= end:
+            return base, base
+        limit = end + longest + 1
+        last = self.after(window, end, limit)
+        return first, min(window.end, limit + len(self.delimiter) if last is None else last)
 
+    def after(self, window: Window, start: int, stop: int) -> int | None:
+        """The end of the first delimiter that begins from `start` and before `stop`."""
+        if start >= min(stop, window.end):
+            return None
+        return self._search(window, self._outside_any_delimiter(window, start), start, stop)
 
-def _outside_any_delimiter(descriptor: int, at: int, delimiter: bytes) -> int:
-    """Where a search agrees with one from the file's start. A delimiter such as two LFs overlaps
-    itself, so back up until no match straddles the place."""
-    reach = len(delimiter) - 1
-    while reach > 0 and at > 0:
-        base = max(0, at - reach - _FIRST_READ)
-        block = os.pread(descriptor, at + reach - base, base)
-        while at > 0 and (at - reach >= base or base == 0):
-            found = block.find(delimiter, max(0, at - reach - base), at + reach - base)
-            if found < 0:
-                return at
-            at = base + found
-    return at
+    def of_record(self, window: Window, start: int, stop: int) -> int | None:
+        """The end of the record that begins at `start`, unless it reaches `stop`."""
+        found = self._search(window, start, start, stop)
+        return window.end if found is None and window.end <= stop else found
+
+    def pass_over(self, window: Window, start: int) -> int:
+        """The same at any distance, for a record that will not be read."""
+        return self._search(window, start, start, window.end, release=True) or window.end
+
+    def _search(
+        self, window: Window, at: int, start: int, stop: int, *, release: bool = False
+    ) -> int | None:
+        overhang, step = max(1, len(self.delimiter) - 1), FIRST_READ
+        firsts = self.delimiter[:1] or b"\r\n"
+        while at < min(stop, window.end):
+            searched = step = min(2 * step, LARGEST_READ, stop - at)
+            if release:
+                window.release(at)
+            block = window.read(at, step + overhang)
+            # A pattern is far slower than `in` to find nothing.
+            for found in self._pattern.finditer(block) if any(b in block for b in firsts) else ():
+                if found.start() >= step:
+                    break
+                if at + found.start() >= start:
+                    return at + found.end()
+                searched = max(step, found.end())
+            at += searched
+        return None
+
+    def _outside_any_delimiter(self, window: Window, at: int) -> int:
+        """Where a search agrees with one from the start. A delimiter such as two LFs overlaps
+        itself, so back up until no match straddles the place."""
+        reach, floor = len(self.delimiter) - 1, window.base
+        while reach > 0 and at > floor:
+            base = max(floor, at - reach - FIRST_READ)
+            block = window.read(base, at + reach - base)
+            while at > floor and (at - reach >= base or base == floor):
+                found = block.find(self.delimiter, max(0, at - reach - base), at + reach - base)
+                if found < 0:
+                    return at
+                at = base + found
+        return at

@@ -1,37 +1,41 @@
 """Delimited rows: CSV, TSV and their like."""
 
-from contextlib import closing
-from typing import NamedTuple
+from contextlib import closing, suppress
+from typing import Any, NamedTuple
 
-from fastmr.core.errors import BadInput, locate
+from fastmr.core.errors import BadInput, BadRecord, locate
+from fastmr.formats import dialects
 from fastmr.formats.base import InputFile, Split, Workbench
+from fastmr.formats.boundaries import RecordEnds
+from fastmr.formats.content import bare_name
+from fastmr.formats.decoded import DecodedInput
+from fastmr.formats.dialects import Dialect
+from fastmr.formats.row_ends import RowEnds
 from fastmr.formats.rows import RowSource
-from fastmr.formats.text import DecodedInput
-from fastmr.settings import Settings
+from fastmr.formats.windows import Window, closed_on_error
+from fastmr.settings import MAX_FIELD, Settings
 
-_COMMON_DELIMITERS = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars"}
-_SCAN_BYTES = 256 << 10
+_LINES_TO_JUDGE = 5
 
 
-class Dialect(NamedTuple):
-    delimiter: str
-    quoted: bool
+class _Top(NamedTuple):
+    """What every split has to know of its file's first rows."""
 
-    def ragged_row(self, width: int, expected: int) -> str:
-        return (
-            f"this row has {width} field{'s' * (width != 1)}, but the file's first has {expected}. "
-            f"Check that the delimiter is {self.delimiter!r} (--delimiter), leave out a title "
-            "with --skip-rows, or allow rows of any length with --ragged"
-        )
+    dialect: Dialect
+    names: list[Any] | None
+    width: int
+    first_row: int
+    data_start: int
 
 
 class CsvInput(DecodedInput):
-    """Rows as lists of str. Empty rows are passed over.
+    """Rows as lists of str or, with `dicts`, by the header's names. Empty rows are passed over.
 
-    `delimiter` is a comma for a name that ends in .csv, and otherwise a tab. Fields may be
-    `quoted` as in RFC 4180, which by default holds for every delimiter but a tab. With `header`,
-    each file's first row names its columns; `skip_rows` rows before it, empty or not, are left
-    out. Every row must have as many fields as its file's first, unless `ragged`.
+    `delimiter` is what a first line such as sep=; says, a comma for a name that ends in .csv, and
+    otherwise a tab. Fields may be `quoted` as in RFC 4180, which by default holds for every
+    delimiter but a tab. With `header` or `dicts`, each file's first row names its columns;
+    `skip_rows` rows before it, empty or not, are left out. Every row must have as many fields as
+    its file's first, unless `ragged`.
     """
 
     def __init__(
@@ -39,13 +43,15 @@ class CsvInput(DecodedInput):
         *,
         delimiter: str | None = None,
         header: bool = False,
+        dicts: bool = False,
         quoted: bool | None = None,
         skip_rows: int = 0,
         ragged: bool = False,
         encoding: str | None = "utf-8",
         errors: str = "strict",
+        compression: str | None = None,
     ) -> None:
-        super().__init__(encoding, errors)
+        super().__init__(encoding, errors, compression)
         if delimiter is not None and (
             len(delimiter) != 1 or not delimiter.isascii() or delimiter in '\r\n"'
         ):
@@ -55,62 +61,90 @@ class CsvInput(DecodedInput):
             )
         if skip_rows < 0:
             raise ValueError(f"the number of rows to skip cannot be {skip_rows}")
-        if delimiter and self.encoding and _may_end_a_character(delimiter, self.encoding):
-            raise ValueError(
-                f"in {self.encoding} the delimiter {delimiter!r} may also be half of a character. "
-                "Convert the file to UTF-8 first"
-            )
         self.delimiter = delimiter
-        self.header = header
+        self.header = header or dicts
+        self.dicts = dicts
         self.quoted = quoted
         self.skip_rows = skip_rows
         self.ragged = ragged
 
-    def whole_split(self, file: InputFile, settings: Settings) -> Split:
-        """A quoted field may hold a line end, so a file with any quote is read in one piece."""
-        split = super().whole_split(file, settings)
-        return split._replace(divisible=not (self._dialect(file).quoted and _has_quote(file.path)))
-
     def open_source(self, split: Split, bench: Workbench) -> RowSource:
-        dialect = self._dialect(split.file)
-        options = self._line_options(bench.settings)
-        start = Split(split.file, 0, split.file.size)
-        with closing(RowSource(start, bench.control, dialect, **options)) as top:
-            top.skip(self.skip_rows)
-            first = next(top, None)
-            data_start = split.file.size if first is None else top.position + self.header
-        cells = [cell if isinstance(cell, str) else cell.decode("latin-1") for cell in first or []]
-        if len(cells) == 1 and self.delimiter is None:
-            _check_delimiter(cells[0], dialect, top.place())
-
-        rows = RowSource(split, bench.control, dialect, **options)
+        file = split.file._replace(piece=None)
+        window = self._open_window(file, bench)
+        with closed_on_error(window):
+            top = self._read_top(window, file, bench)
+        if split.file.piece or not window.is_intact():
+            window.close()
+            window = self._open_window(split.file, bench)
+        with closed_on_error(window):
+            rows = self._rows_in(window, split, bench, top.dialect)
         rows.has_header = self.header
-        rows.names = first if self.header else None
-        rows.data_start = data_start
-        rows.expected_width = 0 if self.ragged else len(cells)
+        rows.names = top.names
+        rows.keys = _keys(top.names) if self.dicts and top.names else None
+        rows.first_row, rows.data_start = top.first_row, top.data_start
+        rows.expected_width = 0 if self.ragged else top.width
         return rows
 
-    def _dialect(self, file: InputFile) -> Dialect:
-        delimiter = self.delimiter or ("," if file.name.lower().endswith(".csv") else "\t")
-        return Dialect(delimiter, delimiter != "\t" if self.quoted is None else self.quoted)
+    def _rows_in(
+        self, window: Window, split: Split, bench: Workbench, dialect: Dialect
+    ) -> RowSource:
+        ends = self._row_ends(split.file, bench.settings, dialect)
+        longest = bench.settings[MAX_FIELD]
+        return self._lines_in(
+            window, ends, split, bench, RowSource, dialect=dialect, longest_field=longest
+        )
 
+    def _read_top(self, window: Window, file: InputFile, bench: Workbench) -> _Top:
+        head = window.read(0, dialects.HEAD_BYTES)
+        self._check_start(head, file, bench.settings)
+        dialect = self._dialect(file, head)
+        top = self._rows_in(window, Split(file, 0, window.end), bench, dialect)
+        top.skip(dialect.declared + self.skip_rows)
+        below_title = top.position + 1 if dialect.declared or self.skip_rows else 0
+        if not self.header and bench.may_skip:
+            # The split that holds a bad row rejects it, and a later row sets the width.
+            top.on_bad_record = lambda source, error: None
+        if (names := next(top, None) if self.header else top.next_cells()) is None:
+            return _Top(dialect, None, 0, 0, below_title)
+        first, start, place = top.cells(), top.position, top.place()
 
-def _may_end_a_character(delimiter: str, encoding: str) -> bool:
-    pairs = (bytes([first, ord(delimiter)]) for first in range(128, 256))
-    return any(delimiter not in pair.decode(encoding, "replace") for pair in pairs)
-
-
-def _has_quote(path: str) -> bool:
-    with open(path, "rb", buffering=0) as file:
-        return any(b'"' in block for block in iter(lambda: file.read(_SCAN_BYTES), b""))
-
-
-def _check_delimiter(only_cell: str, dialect: Dialect, place: str) -> None:
-    for other, name in _COMMON_DELIMITERS.items():
-        if other in only_cell and other != dialect.delimiter:
-            error = BadInput(
-                f"{place}: the first row has {name} but no {dialect.delimiter!r}. Name the "
-                "delimiter with --delimiter or, if the row is a title, use --skip-rows"
-            )
+        problem = None
+        if self.delimiter is None and not dialect.declared:
+            lines = head[start:].splitlines()[: -1 if len(head) == dialects.HEAD_BYTES else None]
+            lines = [line for line in lines[self.header :] if line][:_LINES_TO_JUDGE]
+            problem = dialects.other_delimiter(first, lines, dialect.delimiter)
+        if self.header:
+            with suppress(BadRecord):
+                problem = problem or dialects.title_for_header(first, top.next_cells)
+            problem = problem or (dialects.repeated_name(_keys(names)) if self.dicts else None)
+        if problem:
+            error = BadInput(f"{place}: {problem}")
             locate(error, "")
             raise error
+        if self.header:
+            return _Top(dialect, names, len(first), start, start + 1)
+        return _Top(dialect, None, len(first), start, below_title)
+
+    def _dialect(self, file: InputFile, head: bytes) -> Dialect:
+        declared = dialects.declared_delimiter(head)
+        by_name = "," if bare_name(file).endswith(".csv") else "\t"
+        delimiter = self.delimiter or declared or by_name
+        quoted = delimiter != "\t" if self.quoted is None else self.quoted
+        return Dialect(delimiter, quoted, declared is not None)
+
+    def _delimiters(self, settings: Settings) -> str:
+        return self.delimiter or "|"  # The highest that a file is likely to declare.
+
+    def _record_ends(self, file: InputFile, bench: Workbench) -> RecordEnds:
+        with closing(self._open_window(file, bench)) as window:
+            dialect = self._dialect(file, window.read(0, dialects.HEAD_BYTES))
+        return self._row_ends(file, bench.settings, dialect)
+
+    def _row_ends(self, file: InputFile, settings: Settings, dialect: Dialect) -> RecordEnds:
+        if not dialect.quoted:
+            return RecordEnds()
+        return RowEnds(file, self._coding(file, settings), dialect.delimiter, settings[MAX_FIELD])
+
+
+def _keys(names: list[Any]) -> tuple[str | bytes, ...]:
+    return tuple(name.strip() for name in names)

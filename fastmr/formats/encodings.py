@@ -1,26 +1,47 @@
 """Check the names of encodings and error handlers when a format is made, not at its first line."""
 
 import codecs
+from functools import cache
 
 from fastmr.core.errors import BadInput
 
 _LINE_SYNTAX = '\t\n\r ",;'
+_LOWEST_TRAILING_BYTE = 0x30  # In any of Python's multi-byte encodings that extend ASCII.
+
+
+def input_encoding(encoding: str, errors: str) -> str:
+    """The encoding's standard name."""
+    try:
+        codecs.lookup_error(errors)
+        "\n".encode(encoding)  # Refuses codecs that are not for text.
+        return codecs.lookup(encoding).name.removesuffix("-sig")
+    except (LookupError, UnicodeError) as error:
+        raise ValueError(str(error)) from None
 
 
 def checked_encoding(encoding: str, errors: str) -> str:
-    """The encoding's standard name. Lines are cut as bytes, so it has to extend ASCII."""
-    try:
-        codecs.lookup_error(errors)
-        name = codecs.lookup(encoding).name.removesuffix("-sig")
-        extends_ascii = _LINE_SYNTAX.encode(name) == _LINE_SYNTAX.encode("ascii")
-    except LookupError as error:
-        raise ValueError(str(error)) from None
-    if not extends_ascii:
+    """The standard name of an encoding that extends ASCII, as one for output has to."""
+    name = input_encoding(encoding, errors)
+    if _LINE_SYNTAX.encode(name) != _LINE_SYNTAX.encode("ascii"):
         raise ValueError(
-            f"the encoding {encoding} is not supported, because its line ends are not ASCII's. "
-            "Convert the file to UTF-8 first"
+            f"text cannot be written in {encoding}, because its line ends are not ASCII's"
         )
     return name
+
+
+@cache
+def cuts_as_bytes(encoding: str, delimiter: bytes) -> bool:
+    """Whether line ends, quotes and `delimiter` mean the same wherever their bytes stand."""
+    if encoding == "utf-8":
+        return True
+    decoder = codecs.getincrementaldecoder(encoding)
+    try:
+        alone = [decoder("replace").decode(bytes([byte])) for byte in range(256)]
+    except UnicodeError:
+        return False
+    # A byte that shifts the state, or is half of a code unit, gives nothing by itself.
+    extends_ascii = alone[:128] == [chr(byte) for byte in range(128)]
+    return extends_ascii and (all(alone) or max(delimiter, default=0) < _LOWEST_TRAILING_BYTE)
 
 
 def encoded(text: str, encoding: str | None, role: str) -> bytes:

@@ -23,6 +23,14 @@ cdef class LineSource(Source):
     cdef size_t longest
 
     cdef object _split
+    cdef object _window
+    cdef object _ends
+    cdef object _coding
+    cdef bint _grew
+    cdef int64_t _base
+    cdef int64_t _content_end
+    cdef int64_t _undecodable
+    cdef int64_t _undecodable_at
     cdef object _name
     cdef bint _after_mark
     cdef int _descriptor
@@ -39,9 +47,17 @@ cdef class LineSource(Source):
     cdef int next_text(self, Slice* text) except -1 nogil
     cdef bint in_last_chunk(self) noexcept nogil
     cdef object decode(self, Slice text)
-    cdef int fail_too_long(self) except -1 with gil
+    cpdef int discard(self, object error) except -1
+    cdef int reject_too_long(self) except -1 with gil
+    cdef int64_t end_of_record(self) except -1 with gil
+    cdef int pass_over_record(self) except -1 with gil
+    cdef bint is_growing(self) except -1 with gil
 
+    cdef int _read(self, size_t wanted) except -1 nogil
+    cdef size_t _read_window(self, uint8_t* to, size_t wanted, int64_t offset) except? 0 with gil
+    cdef int _drop_unfinished_record(self) except -1 nogil
     cdef size_t _whole_records(self) noexcept nogil
+    cdef object _decode_leniently(self, Slice text, object error)
     cdef int _transcode(self, Slice* text) except -1 with gil
 
 
@@ -54,8 +70,16 @@ cdef inline void mark_position(LineSource source) noexcept nogil:
 
 cdef inline int next_line(LineSource source, Slice* line) except -1 nogil:
     """Set `line` to the next record without its delimiter, or return 0."""
-    if source.at == source.end and not source.next_chunk(0):
-        return 0
+    while source.at != source.end or source.next_chunk(0):
+        line[0] = cut_line(source)
+        if line.size <= source.longest:
+            source.records += 1
+            return 1
+        source.reject_too_long()
+    return 0
+
+
+cdef inline Slice cut_line(LineSource source) noexcept nogil:
     mark_position(source)
     cdef const uint8_t* start = source.at
     cdef const uint8_t* stop = next_mark(&source.marks)
@@ -72,8 +96,4 @@ cdef inline int next_line(LineSource source, Slice* line) except -1 nogil:
         ):
             stop = next_mark(&source.marks)
     source.at = stop if stop == source.end else stop + skip
-    source.records += 1
-    line[0] = Slice(start, stop - start)
-    if line.size > source.longest:
-        source.fail_too_long()
-    return 1
+    return Slice(start, stop - start)

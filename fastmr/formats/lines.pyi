@@ -1,6 +1,9 @@
 from fastmr.core.control import Control
 from fastmr.core.streams import Source
 from fastmr.formats.base import Split
+from fastmr.formats.boundaries import RecordEnds
+from fastmr.formats.content import Coding
+from fastmr.formats.windows import Window
 
 KERNELS: str
 
@@ -15,9 +18,15 @@ class LineSource(Source):
         errors: str,
         longest: int,
         keep_mark: bool = False,
+        window: Window | None = None,
+        coding: Coding | None = None,
+        ends: RecordEnds | None = None,
+        whole: bool = False,
     ) -> None: ...
+    def counters(self) -> dict[str, int]: ...
+    def discard(self, error: Exception) -> int: ...
 
 class KeyValueSource(LineSource):
     def __init__(
-        self, split: Split, control: Control, separator: str | bytes, **options: object
+        self, split: Split, control: Control, *, separator: str | bytes, **options: object
     ) -> None: ...

@@ -5,9 +5,10 @@ The file is read in *chunks* of whole records, from `at` to `end`. Python mapper
 record at a time, and native ones take slices of the chunk.
 """
 from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.buffer cimport PyBUF_WRITE
+from cpython.memoryview cimport PyMemoryView_FromMemory
 from cpython.unicode cimport PyUnicode_Decode
 from libc.string cimport memchr, memcpy, memmove
-from posix.unistd cimport close
 
 from fastmr.core.buffer cimport append, release, reserve
 from fastmr.core.control cimport Control
@@ -17,26 +18,29 @@ from fastmr.core.streams cimport END
 from fastmr.core.values cimport utf8_from_str
 from fastmr.formats.marks cimport start_marks
 
-import os
-
-from fastmr.core.errors import BadInput, locate
-from fastmr.formats.boundaries import owned_range
+from fastmr.core.errors import BadRecord, locate
+from fastmr.formats import access
+from fastmr.formats.boundaries import BYTE_ORDER_MARK, RecordEnds
+from fastmr.formats.windows import open_plain
 from fastmr.settings import MAX_LINE
 
 KERNELS = scan_kernels().decode("ascii")
 
 cdef size_t READ_BYTES = 128 << 10
+# Of a longer record, the end is found before any more of it is held.
+cdef size_t LONG_RECORD = 1 << 20
 
 
 cdef class LineSource(Source):
-    """An empty `delimiter` means LF, CR LF and CR. With no `encoding`, records are bytes."""
+    """An empty `delimiter` means LF, CR LF and CR. With no `encoding`, records are bytes.
 
-    def __cinit__(self):
-        self._descriptor = -1
+    It reads from `window`, which `coding` has made, and closes it: by default, the file as it is
+    stored. With `whole` it reads all of the window, whatever the split.
+    """
 
     def __init__(
-        self, split, Control control not None, *,
-        bytes delimiter, encoding, errors, size_t longest, bint keep_mark=False,
+        self, split, Control control not None, *, bytes delimiter, encoding, errors, size_t longest,
+        bint keep_mark=False, window=None, coding=None, ends=None, bint whole=False,
     ):
         self._split = split
         self._name = split.file.name
@@ -45,58 +49,71 @@ cdef class LineSource(Source):
         self.errors = errors.encode()
         self.is_utf8 = encoding == "utf-8"
         self.longest = longest
+        self._coding = coding
+        self._undecodable_at = -1
         self._delimiter = delimiter
         self._delimiter_bytes = Slice(<const uint8_t*><const char*>delimiter, len(delimiter))
         for i, byte in enumerate(delimiter[:1] * 4 or b"\n\r\n\r"):
             self.marks.wanted[i] = byte
 
-        self._descriptor = os.open(split.file.path, os.O_RDONLY)
-        self._first, self._last = owned_range(self._descriptor, split, delimiter, longest)
+        self._window = window = window or open_plain(split.file)
+        self._ends = ends or RecordEnds(delimiter)
+        self._first, self._last = (
+            (window.base, window.end) if whole else self._ends.owned_range(window, split, longest))
         self._buffer_offset = self.position = self._first
         if self._first == 0 and self._last >= 3 and not keep_mark:
-            self._after_mark = os.pread(self._descriptor, 3, 0) == b"\xef\xbb\xbf"
+            self._after_mark = window.read(0, 3) == BYTE_ORDER_MARK
             self._buffer_offset = 3 * self._after_mark
+        self._descriptor, self._base, self._content_end = window.descriptor, window.base, window.end
         self.at = self.end = reserve(&self._buffer, 0)
 
     def __dealloc__(self):
         release(&self._buffer)
         release(&self._transcoded)
-        if self._descriptor >= 0:
-            close(self._descriptor)
 
     def close(self):
-        descriptor, self._descriptor = self._descriptor, -1
-        if descriptor >= 0:
-            os.close(descriptor)
+        self._descriptor = -1
+        self._window.close()
 
     @property
     def bytes_read(self):
-        return self._buffer_offset + (self.at - self._buffer.data) - self._first
+        return self._window.stored_bytes(self._first, unread_offset(self))
+
+    def counters(self):
+        return {"UNDECODABLE_RECORDS": self._undecodable} if self._undecodable else {}
 
     def place(self):
-        return f"{self._name}, offset {self.position}"
+        transcoded = self._coding is not None and self._coding.encoding is not None
+        return f"{self._name}, offset {self.position}{' of its text in UTF-8' * transcoded}"
 
     def fraction_left(self):
-        return 1 - self.bytes_read / <double>max(1, self._last - self._first)
+        if not self._split.divisible:
+            return max(0, 1 - self.bytes_read / <double>max(1, self._split.length))
+        return 1 - (unread_offset(self) - self._first) / <double>max(1, self._last - self._first)
 
     def stop(self):
-        cdef int64_t unread = self._first + self.bytes_read
+        cdef int64_t unread = unread_offset(self)
         cdef int64_t start = unread - max(<size_t>1, self._delimiter_bytes.size)
         cdef int64_t split_end = self._split.start + self._split.length
-        if not (self._split.divisible and 0 < start < split_end and unread < self._last):
+        if not (self._split.divisible and self._base < start < split_end and unread < self._last):
             return None
         self._last = unread
         self.end = self.at
         self._buffer.size = self.at - self._buffer.data
         return start, split_end - start
 
+    cpdef int discard(self, object error) except -1:
+        """Reject the record that was given out last."""
+        self.records -= 1
+        return self.reject(error)
+
     cdef bint in_last_chunk(self) noexcept nogil:
         return self._buffer_offset + (self.end - self._buffer.data) == self._last
 
     cdef int next_chunk(self, size_t least) except -1 nogil:
         """Make a new chunk from `at` on, of more than `least` bytes, or return 0 at the end."""
-        cdef size_t size = 0, wanted, used = self.at - self._buffer.data
-        cdef int64_t offset
+        cdef size_t size = 0, used = self.at - self._buffer.data
+        cdef int64_t record_end
         cdef int ascii = False
         self.control.check()
         self._buffer.size -= used
@@ -105,30 +122,85 @@ cdef class LineSource(Source):
         while size <= least:
             self.at = self.end = self._buffer.data
             mark_position(self)
-            if self._buffer.size > self.longest + self._delimiter_bytes.size + 1 and size == 0:
-                if self._whole_records() == 0:
-                    self.fail_too_long()
-            offset = self._buffer_offset + self._buffer.size
-            wanted = min(max(READ_BYTES, self._buffer.size // 2), <size_t>(self._last - offset))
-            if <size_t>read_at(
-                self._descriptor, self._name, reserve(&self._buffer, wanted), wanted, offset
-            ) != wanted:
-                with gil:
-                    raise BadInput(f"{self._name} got shorter while the job ran")
-            self._buffer.size += wanted
-            if offset + <int64_t>wanted == self._last:
+            if self._buffer.size <= min(LONG_RECORD, self.longest):
+                self._read(max(READ_BYTES, self._buffer.size // 2))
+                size = self._whole_records()
+            elif record_end := self.end_of_record():
+                size = min(record_end, self._last) - self._buffer_offset
+                self._buffer.size = min(self._buffer.size, size)
+                self._read(size - self._buffer.size)
+                least = 0
+            else:
+                self.pass_over_record()
+                size = least = 0
+            if self._buffer_offset + <int64_t>self._buffer.size == self._last:
+                self._drop_unfinished_record()
                 size = self._buffer.size
                 break
-            size = self._whole_records()
 
         self.at = self._buffer.data
         self.end = self.at + size
         start_marks(&self.marks, self.at, self.end)
         if self.encoding is not None or self._delimiter_bytes.size == 0:
             self._line_ends = count_line_ends(self.at, size, &ascii)
-        self.ascii = ascii and self.is_utf8
-        self.trusted = self.encoding is None or (self.is_utf8 and (ascii or is_utf8(self.at, size)))
+        self.ascii = ascii and self.encoding is not None
+        self.trusted = self.encoding is None or ascii or (self.is_utf8 and is_utf8(self.at, size))
         return size != 0
+
+    cdef int _read(self, size_t wanted) except -1 nogil:
+        cdef int64_t offset = self._buffer_offset + self._buffer.size
+        wanted = min(wanted, <size_t>(self._last - offset))
+        cdef uint8_t* to = reserve(&self._buffer, wanted)
+        cdef size_t got
+        if self._descriptor >= 0:
+            got = read_at(self._descriptor, self._name, to, wanted, offset - self._base)
+        else:
+            got = self._read_window(to, wanted, offset)
+        self._buffer.size += got
+        if got < wanted and offset + <int64_t>got != self._last:
+            with gil:
+                raise access.changed(self._split.file, "cut short")
+        return 0
+
+    cdef size_t _read_window(self, uint8_t* to, size_t wanted, int64_t offset) except? 0 with gil:
+        self._window.release(self._buffer_offset)
+        with PyMemoryView_FromMemory(<char*>to, wanted, PyBUF_WRITE) as view:
+            got = self._window.read_into(offset, view)
+        self._content_end = self._window.end
+        self._last = min(self._last, self._content_end)
+        return got
+
+    cdef int _drop_unfinished_record(self) except -1 nogil:
+        """Whoever appends to the file may not have finished its last line when it was listed."""
+        cdef size_t size = self._buffer.size
+        if size == 0 or (self._delimiter_bytes.size == 0 and self._buffer.data[size - 1] == CR):
+            return 0
+        size = self._whole_records()
+        if size < self._buffer.size and self.is_growing():
+            self._buffer.size = size
+            self._last = self._buffer_offset + size
+        return 0
+
+    cdef bint is_growing(self) except -1 with gil:
+        """Whether this split reaches the listed end of a file that is longer by now."""
+        if self._last == self._content_end and (self._coding is None or not self._coding.codec):
+            self._grew = access.check_unchanged(self._split.file)
+        return self._grew
+
+    cdef int64_t end_of_record(self) except -1 with gil:
+        """Where the record at `at` ends, or 0 if it is too long."""
+        cdef int64_t start = unread_offset(self)
+        return self._ends.of_record(self._window, start, start + self.longest + 1) or 0
+
+    cdef int pass_over_record(self) except -1 with gil:
+        """Reject the record at `at`, which is too long and may go on past the chunk."""
+        self.reject_too_long()
+        end = self._ends.pass_over(self._window, unread_offset(self))
+        self._last = min(self._last, self._window.end)
+        self._buffer_offset = min(end, self._last)
+        self._buffer.size = 0
+        self.at = self.end = self._buffer.data
+        return 0
 
     cdef size_t _whole_records(self) noexcept nogil:
         """How many of the buffer's bytes are records with their delimiters."""
@@ -161,12 +233,15 @@ cdef class LineSource(Source):
 
     cdef object next_record(self):
         cdef Slice line
-        if not next_line(self, &line):
-            return END
-        return self.decode(line)
+        while next_line(self, &line):
+            try:
+                return self.decode(line)
+            except BadRecord as error:
+                self.discard(error)
+        return END
 
     cdef object decode(self, Slice text):
-        """A slice of the chunk as str, or as bytes if there is no encoding."""
+        """A slice of the chunk as str, or as bytes if there is no encoding. Raises BadRecord."""
         if self.ascii and text.size > 1:
             decoded = new_str(text.size, 127)
             memcpy(str_data(decoded), text.data, text.size)
@@ -174,21 +249,27 @@ cdef class LineSource(Source):
         if self.encoding is None:
             return PyBytes_FromStringAndSize(<const char*>text.data, text.size)
         try:
-            return PyUnicode_Decode(<const char*>text.data, text.size, self.encoding, self.errors)
+            return PyUnicode_Decode(<const char*>text.data, text.size, self.encoding, NULL)
         except UnicodeDecodeError as error:
-            offset = self._buffer_offset + (text.data - self._buffer.data) + error.start
-            if offset == 0 and error.object[:2] in (b"\xff\xfe", b"\xfe\xff"):
-                raise located(BadInput(
-                    f"{self._name} starts, at offset 0, with the mark of UTF-16, an encoding "
-                    "that fastmr does not read. Convert it to UTF-8, with iconv say. If it is not "
-                    "UTF-16, use --encoding or encoding=, --errors or errors=, or --bytes"
-                )) from None
-            raise located(BadInput(
-                f"{self._name} is not {self.encoding.decode()} text: "
-                f"byte {error.object[error.start]:#04x} at offset {offset} ({error.reason}). "
-                "Name its encoding with --encoding or encoding=, replace such bytes with "
-                '--errors replace or errors="replace", or read bytes with --bytes or encoding=None'
-            )) from None
+            return self._decode_leniently(text, error)
+
+    cdef object _decode_leniently(self, Slice text, object error):
+        original = self._coding and self._coding.encoding
+        try:
+            if original:
+                from fastmr.formats.transcoding import mended
+
+                decoded = mended(error.object, original, self.errors.decode())
+            else:
+                decoded = error.object.decode(self.encoding.decode(), self.errors.decode())
+        except UnicodeDecodeError as refusal:
+            start = self._buffer_offset + (text.data - self._buffer.data)
+            raise undecodable(
+                self._name, original or self.encoding.decode(), refusal,
+                getattr(refusal, "offset", start + refusal.start)) from None
+        self._undecodable += self._undecodable_at != self.position
+        self._undecodable_at = self.position
+        return decoded
 
     cdef int next_text(self, Slice* text) except -1 nogil:
         """Set `text` to one record or many, in UTF-8 (raw, if there is no encoding), or return 0.
@@ -201,20 +282,39 @@ cdef class LineSource(Source):
                 self.records += self._line_ends + (text.data[text.size - 1] not in (LF, CR))
                 self.at = self.end
                 return 1
-        next_line(self, text)
-        return 1 if self.trusted else self._transcode(text)
+        while next_line(self, text):
+            if self.trusted or self._transcode(text):
+                return 1
+        return 0
 
     cdef int _transcode(self, Slice* text) except -1 with gil:
-        cdef bytes encoded = utf8_from_str(self.decode(text[0]))
+        """Return 0 if the record is skipped."""
+        cdef bytes encoded
+        try:
+            encoded = utf8_from_str(self.decode(text[0]))
+        except BadRecord as error:
+            return self.discard(error)
         self._transcoded.size = 0
         append(&self._transcoded, <const char*>encoded, len(encoded))
         text[0] = Slice(self._transcoded.data, self._transcoded.size)
         return 1
 
-    cdef int fail_too_long(self) except -1 with gil:
-        raise located(BadInput(
+    cdef int reject_too_long(self) except -1 with gil:
+        return self.reject(located(BadRecord(
             f"the record at {self.place()} is longer than {self.longest} bytes. "
-            f"If that is right, raise {MAX_LINE.name}"))
+            f"If that is right, raise {MAX_LINE.name}")))
+
+
+cdef inline int64_t unread_offset(LineSource source) noexcept:
+    return source._buffer_offset + (source.at - source._buffer.data)
+
+
+cdef object undecodable(name, encoding, error, offset):
+    return located(BadRecord(
+        f"{name} is not {encoding} text: "
+        f"byte {error.object[error.start]:#04x} at offset {offset} ({error.reason}). "
+        "Name its encoding with --encoding or encoding=, replace such bytes with "
+        '--errors replace or errors="replace", or read bytes with --bytes or encoding=None'))
 
 
 cdef object located(error):
@@ -227,7 +327,7 @@ cdef class KeyValueSource(LineSource):
     """Lines as (key, value), cut at the first `separator`, which is str or bytes as they are."""
     cdef object _separator
 
-    def __init__(self, split, control, separator, **options):
+    def __init__(self, split, control, *, separator, **options):
         LineSource.__init__(self, split, control, **options)
         self._separator = separator
         self.keyed = True

@@ -12,27 +12,44 @@ cdef struct PlainRows:
     size_t count
 
 
+cdef enum Fault:
+    NO_FAULT
+    TEXT_AFTER_QUOTE
+    LONG_FIELD
+    MANY_FIELDS
+
+
 cdef class RowSource(LineSource):
     cdef Slice* fields
     cdef size_t width
     cdef public object names
+    cdef public object keys
     cdef public bint has_header
     cdef public size_t expected_width
     cdef public int64_t data_start
+    cdef public int64_t first_row  # Where it is, be it a header or not.
 
     cdef object _dialect
     cdef uint8_t _separator
     cdef bint _quoted
     cdef Buffer _fields
     cdef bint _has_doubled_quotes
+    cdef size_t _longest_field
+    cdef size_t _row_bytes
+    cdef Fault _fault
+    cdef size_t _faulty_column
 
     cdef int next_row(self) except -1 nogil
     cdef PlainRows plain_rows(self, size_t most) noexcept nogil
     cdef void pass_rows(self, const PlainRows* rows, size_t count) noexcept nogil
-    cdef int fail(self, object message) except -1
+    cdef list decoded_row(self)
+    cdef object placed(self, object kind, object message)
 
     cdef int _any_row(self) except -1 nogil
     cdef int _cut_row(self) except -1 nogil
+    cdef int _unclosed_row(self) except -1 with gil
+    cdef int _reject_row(self) except -1 with gil
+    cdef void _check_fields(self) noexcept nogil
     cdef const uint8_t* _closing_quote(self) noexcept nogil
     cdef void _undouble_quotes(self) noexcept nogil
     cdef bint _is_blank(self) noexcept nogil

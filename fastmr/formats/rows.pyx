@@ -9,20 +9,23 @@ from fastmr.core.streams cimport END
 from fastmr.formats.lines cimport CR, LF, mark_position
 from fastmr.formats.marks cimport next_mark
 
-from fastmr.core.errors import BadInput, locate
+from fastmr.core.errors import BadRecord, locate
+from fastmr.formats.named_rows import named_row
+from fastmr.formats.row_ends import NEVER_CLOSED
+from fastmr.settings import MAX_FIELD
 
 cdef enum:
     QUOTE = 34
-    # Past this a quote is taken to be unclosed, rather than reading on to the file's end.
-    LONGEST_QUOTED_ROW = 64 << 20
+    MOST_FIELDS = 1 << 20
 
 
 cdef class RowSource(LineSource):
     """Rows before `data_start` are passed over. Unless `expected_width` is 0, every row must have
-    that many fields."""
+    that many fields. With `keys`, rows are dicts."""
 
-    def __init__(self, split, control, dialect, **options):
-        LineSource.__init__(self, split, control, delimiter=b"", **options)
+    def __init__(self, split, control, *, dialect, size_t longest_field, **options):
+        LineSource.__init__(self, split, control, **options)
+        self._longest_field = longest_field
         self._dialect = dialect
         self._separator = ord(dialect.delimiter)
         self._quoted = dialect.quoted
@@ -38,35 +41,80 @@ cdef class RowSource(LineSource):
         while rows and self._any_row():
             rows -= 1
 
+    def cells(self):
+        """The last row as bytes."""
+        return [self.fields[i].data[:self.fields[i].size] for i in range(self.width)]
+
+    def next_cells(self):
+        return self.cells() if self.next_row() else None
+
     cdef object next_record(self):
-        if not self.next_row():
-            return END
+        while self.next_row():
+            try:
+                row = self.decoded_row()
+            except BadRecord as error:
+                self.discard(error)
+            else:
+                return row if self.keys is None else named_row(self.keys, row)
+        return END
+
+    cdef list decoded_row(self):
         return [self.decode(self.fields[i]) for i in range(self.width)]
 
     cdef int next_row(self) except -1 nogil:
         """Set `fields` and `width` to the next row's, or return 0."""
-        while True:
-            if not self._any_row():
-                return 0
-            if self.position >= self.data_start and not self._is_blank():
-                break
-        if self.width != self.expected_width and self.expected_width:
-            with gil:
-                self.fail(self._dialect.ragged_row(self.width, self.expected_width))
-        self.records += 1
-        return 1
+        while self._any_row():
+            if self.position < self.data_start or (not self._fault and self._is_blank()):
+                continue
+            if not self._fault and self.expected_width in (self.width, 0):
+                self.records += 1
+                return 1
+            self._reject_row()
+        return 0
+
+    cdef int _reject_row(self) except -1 with gil:
+        column = self._faulty_column + 1
+        if self._fault == TEXT_AFTER_QUOTE:
+            message = (
+                f"column {column} goes on after its closing quote. Check --delimiter or, if quotes "
+                "are ordinary characters in this file, use --no-quotes or quoted=False")
+        elif self._fault == LONG_FIELD:
+            message = (
+                f"column {column} is longer than {self._longest_field} bytes. "
+                f"If that is right, raise {MAX_FIELD.name}")
+        elif self._fault == MANY_FIELDS:
+            message = f"this row has more than {MOST_FIELDS} fields. Check --delimiter"
+        else:
+            message = self._dialect.ragged_row(self.width, self.expected_width)
+        return self.reject(self.placed(BadRecord, message))
 
     cdef int _any_row(self) except -1 nogil:
-        if self.at == self.end and not self.next_chunk(0):
-            return 0
-        mark_position(self)
-        while not self._cut_row():
-            if self.in_last_chunk() or self.end - self.at > LONGEST_QUOTED_ROW:
-                with gil:
-                    self.fail("a quoted field is never closed. If quotes are ordinary "
-                              "characters in this file, use --no-quotes or quoted=False")
-            self.next_chunk(2 * (self.end - self.at))
-        return 1
+        """Rows that are too long or never closed are rejected here."""
+        cdef const uint8_t* start
+        while self.at != self.end or self.next_chunk(0):
+            mark_position(self)
+            start = self.at
+            if not self._cut_row():
+                if self.in_last_chunk():
+                    self._unclosed_row()
+                else:
+                    self.next_chunk(2 * (self.end - self.at))
+            elif self._row_bytes <= self.longest:
+                return 1
+            elif start + self._row_bytes == self.end:
+                self.at = start
+                self.pass_over_record()
+            else:
+                self.reject_too_long()
+        return 0
+
+    cdef int _unclosed_row(self) except -1 with gil:
+        if not self.is_growing():
+            if not self.end_of_record():
+                return self.pass_over_record()
+            self.reject(self.placed(BadRecord, NEVER_CLOSED))
+        self.at = self.end
+        return 0
 
     cdef PlainRows plain_rows(self, size_t most) noexcept nogil:
         """Look at the rows after the one that next_row() gave. They are taken by pass_rows()."""
@@ -75,7 +123,9 @@ cdef class RowSource(LineSource):
         cdef size_t column, width = self.width
         cdef uint8_t wrong, separator = self._separator
         cdef PlainRows rows = PlainRows(base, marks, width, 0)
-        if self.marks.taken < 2 or base + marks[0] + 1 != self.at or self.longest < SCAN_BYTES:
+        if self.marks.taken < 2 or base + marks[0] + 1 != self.at:
+            return rows
+        if min(self.longest, self._longest_field) < SCAN_BYTES:
             return rows
         cdef bint crlf = base[(marks - 1)[0]] == CR and (marks - 1)[0] + 1 == marks[0]
         rows.stride += crlf
@@ -106,9 +156,13 @@ cdef class RowSource(LineSource):
         cdef const uint8_t* stop
         cdef size_t width = 0
         self._has_doubled_quotes = False
+        self._fault = NO_FAULT
         while True:
             if (width + 1) * sizeof(Slice) > self._fields.capacity:
-                self.fields = <Slice*>reserve(&self._fields, 2 * self._fields.capacity)
+                if width < MOST_FIELDS:
+                    self.fields = <Slice*>reserve(&self._fields, 2 * self._fields.capacity)
+                else:
+                    self._fault, width = MANY_FIELDS, 0
             stop = next_mark(&self.marks)
             self.fields[width] = Slice(start, stop - start)
             if stop != end and stop[0] == QUOTE:
@@ -117,13 +171,12 @@ cdef class RowSource(LineSource):
                     if stop == end:
                         return 0
                     self.fields[width] = Slice(start + 1, stop - start - 1)
-                    stop += 1
-                    if next_mark(&self.marks) != stop:
-                        with gil:
-                            self.fail(
-                                f"column {width + 1} goes on after its closing quote. Check "
-                                "--delimiter or, if quotes are ordinary characters in this file, "
-                                "use --no-quotes or quoted=False")
+                    start, stop = stop + 1, next_mark(&self.marks)
+                    if stop != start:
+                        if not self._fault:
+                            self._fault, self._faulty_column = TEXT_AFTER_QUOTE, width
+                        while stop != end and stop[0] == QUOTE:
+                            stop = next_mark(&self.marks)
                 else:
                     while stop != end and stop[0] == QUOTE:
                         stop = next_mark(&self.marks)
@@ -133,15 +186,24 @@ cdef class RowSource(LineSource):
                 break
             start = stop + 1
 
-        if <size_t>(stop - self.at) > self.longest:
-            self.fail_too_long()
         self.width = width
-        if self._has_doubled_quotes:
+        self._row_bytes = stop - self.at
+        if self._row_bytes > min(self._longest_field, <size_t>MOST_FIELDS - 1):
+            self._check_fields()
+        if self._has_doubled_quotes and not self._fault:
             self._undouble_quotes()
         if stop + 1 < end and stop[0] == CR and stop[1] == LF:
             stop = next_mark(&self.marks)
         self.at = stop + (stop != end)
         return 1
+
+    cdef void _check_fields(self) noexcept nogil:
+        cdef size_t i
+        if self.width > MOST_FIELDS:
+            self._fault = MANY_FIELDS
+        for i in range(self.width):
+            if self.fields[i].size > self._longest_field and not self._fault:
+                self._fault, self._faulty_column = LONG_FIELD, i
 
     cdef const uint8_t* _closing_quote(self) noexcept nogil:
         cdef const uint8_t* stop
@@ -179,7 +241,7 @@ cdef class RowSource(LineSource):
                     return False
         return True
 
-    cdef int fail(self, object message) except -1:
-        error = BadInput(f"{self.place()}: {message}")
+    cdef object placed(self, object kind, object message):
+        error = kind(f"{self.place()}: {message}")
         locate(error, "")
-        raise error
+        return error

@@ -1,53 +1,20 @@
 """Plain text, a record to a line."""
 
-import copy
-from typing import Any, Self
-
-from fastmr.core.errors import BadInput
-from fastmr.formats.base import InputFile, InputFormat, Split, Workbench
-from fastmr.formats.encodings import checked_encoding, encoded
+from fastmr.formats.base import Split, Workbench
+from fastmr.formats.decoded import DecodedInput
+from fastmr.formats.encodings import encoded
 from fastmr.formats.lines import KeyValueSource, LineSource
-from fastmr.formats.pairs import is_pairs_file
-from fastmr.settings import KEY_VALUE_SEPARATOR, MAX_LINE, RECORD_DELIMITER, Settings
+from fastmr.settings import KEY_VALUE_SEPARATOR, RECORD_DELIMITER, Settings
 
-_COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".lz4", ".snappy", ".deflate", ".lzo")
-
-
-class DecodedInput(InputFormat):
-    """What the formats that read lines have in common."""
-
-    def __init__(self, encoding: str | None, errors: str) -> None:
-        self.encoding = None if encoding is None else checked_encoding(encoding, errors)
-        self.errors = errors
-        self.is_native = self.encoding is None or (self.encoding, errors) == ("utf-8", "strict")
-
-    def with_decoding(self, **decoding: Any) -> Self:
-        """A copy with another `encoding` or `errors`."""
-        changed = copy.copy(self)
-        DecodedInput.__init__(
-            changed, **{"encoding": self.encoding, "errors": self.errors, **decoding}
-        )
-        return changed
-
-    def whole_split(self, file: InputFile, settings: Settings) -> Split:
-        if file.name.lower().endswith(_COMPRESSED):
-            raise BadInput(
-                f"the input {file.name} is compressed, which fastmr does not read. "
-                "Decompress it first, or pipe it in as the input -"
-            )
-        if is_pairs_file(file.path):
-            raise BadInput(f"the input {file.name} is a pairs file, not text. Use PairsInput()")
-        return super().whole_split(file, settings)
-
-    def _line_options(self, settings: Settings) -> dict[str, Any]:
-        return {"encoding": self.encoding, "errors": self.errors, "longest": settings[MAX_LINE]}
+__all__ = ["DecodedInput", "KeyValueTextInput", "TextInput"]
 
 
 class TextInput(DecodedInput):
     """Lines without their ends (LF, CR LF or CR), as str, or as bytes if `encoding` is None.
 
     `errors` is one of Python's error handlers. `delimiter` takes the place of line ends, as the
-    setting textinputformat.record.delimiter does.
+    setting textinputformat.record.delimiter does. `compression` names the codec, or is "none",
+    where a file's suffix does not tell.
     """
 
     def __init__(
@@ -56,20 +23,19 @@ class TextInput(DecodedInput):
         encoding: str | None = "utf-8",
         errors: str = "strict",
         delimiter: str | bytes | None = None,
+        compression: str | None = None,
     ) -> None:
-        super().__init__(encoding, errors)
+        super().__init__(encoding, errors, compression)
         if delimiter is not None and not delimiter:
             raise ValueError("the delimiter cannot be empty")
         self.delimiter = delimiter
 
     def open_source(self, split: Split, bench: Workbench) -> LineSource:
-        return LineSource(split, bench.control, **self._line_options(bench.settings))
+        return self.open_lines(split, bench, LineSource)
 
-    def _line_options(self, settings: Settings) -> dict[str, Any]:
-        delimiter = self.delimiter or settings[RECORD_DELIMITER] or b""
-        if isinstance(delimiter, str):
-            delimiter = encoded(delimiter, self.encoding, "delimiter")
-        return {**super()._line_options(settings), "delimiter": delimiter}
+    def _record_delimiter(self, settings: Settings) -> str | bytes:
+        delimiter: str | bytes = self.delimiter or settings[RECORD_DELIMITER] or b""
+        return delimiter
 
 
 class KeyValueTextInput(TextInput):
@@ -83,8 +49,11 @@ class KeyValueTextInput(TextInput):
         encoding: str | None = "utf-8",
         errors: str = "strict",
         delimiter: str | bytes | None = None,
+        compression: str | None = None,
     ) -> None:
-        super().__init__(encoding=encoding, errors=errors, delimiter=delimiter)
+        super().__init__(
+            encoding=encoding, errors=errors, delimiter=delimiter, compression=compression
+        )
         if separator == "":
             raise ValueError("the separator cannot be empty")
         self.separator = separator
@@ -93,4 +62,4 @@ class KeyValueTextInput(TextInput):
         separator = self.separator or bench.settings[KEY_VALUE_SEPARATOR]
         if self.encoding is None:
             separator = encoded(separator, None, "separator")
-        return KeyValueSource(split, bench.control, separator, **self._line_options(bench.settings))
+        return self.open_lines(split, bench, KeyValueSource, separator=separator)

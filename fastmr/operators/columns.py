@@ -1,12 +1,10 @@
-"""Find columns by name, and read the numbers that the native parser leaves to Python."""
+"""Find columns by name."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from fastmr.core.errors import BadInput, shown
-
-_WHOLE = re.compile(r"[+-]?[0-9]{1,4000}")
-_REAL = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+from fastmr.core.errors import BadInput, BadRecord, shown
+from fastmr.formats.named_rows import loosely
 
 
 class NameOrNumber(str):
@@ -17,10 +15,6 @@ def _text(cell: str | bytes) -> str:
     return cell if isinstance(cell, str) else cell.decode("utf-8", "surrogateescape")
 
 
-def _loosely(name: str) -> str:
-    return " ".join(name.split()).casefold()
-
-
 def column_index(column: int | str, header: Sequence[str | bytes] | None) -> int:
     """An exact name wins over one that differs only in letter case and spaces."""
     if isinstance(column, int):
@@ -29,7 +23,7 @@ def column_index(column: int | str, header: Sequence[str | bytes] | None) -> int
         raise BadInput(f"the column {column!r} can be found by name only with --header")
     names = [_text(name) for name in header]
     found = [i for i, name in enumerate(names) if name == column] or [
-        i for i, name in enumerate(names) if _loosely(name) == _loosely(column)
+        i for i, name in enumerate(names) if loosely(name) == loosely(column)
     ]
     if isinstance(column, NameOrNumber):
         if found and int(column) <= len(names) and found != [int(column) - 1]:
@@ -50,26 +44,24 @@ def column_index(column: int | str, header: Sequence[str | bytes] | None) -> int
     )
 
 
-def to_number(cell: object, index: int, *, first_row: bool) -> int | float:
-    if isinstance(cell, int | float):
-        return cell
-    text = _text(cell).strip() if isinstance(cell, str | bytes) else ""
-    if _WHOLE.fullmatch(text):
-        return int(text)
-    if _REAL.fullmatch(text):
-        if abs(float(text)) == float("inf"):
-            raise BadInput(f"column {index + 1} is {shown(cell)}, which is too large a number")
-        return float(text)
-    hint = ""
-    if re.search(r"[0-9][,' ][0-9]", text):
-        hint = ". Numbers take a decimal point, and nothing between thousands"
-    elif text.startswith('"'):
-        hint = ". If fields are quoted, use --quotes"
-    elif first_row and text:
-        hint = ". If this row is a header, use --header"
-    raise BadInput(f"column {index + 1} is {shown(cell)}, which is not a number{hint}")
+def named_cells(row: Mapping[Any, Any], columns: Sequence[int | str | None]) -> list[Any]:
+    """Those of a record that names its own fields. The column None stands for 1."""
+    return [1 if column is None else _named_cell(row, column) for column in columns]
 
 
-def short_row(width: int, index: int) -> BadInput:
+def _named_cell(row: Mapping[Any, Any], column: int | str) -> Any:
+    if type(column) is str and column in row:
+        return row[column]
+    try:
+        index = column_index(column, [str(name) for name in row])
+    except BadInput:
+        names = ", ".join(map(shown, list(row)[:30]))
+        raise BadRecord(f"the record has no one field {column!r} among {names or 'none'}") from None
+    if index >= len(row):
+        raise short_row(len(row), index)
+    return list(row.values())[index]
+
+
+def short_row(width: int, index: int) -> BadRecord:
     fields = f"{width} field{'s' * (width != 1)}"
-    return BadInput(f"the row has {fields}, but column {index + 1} is needed. Check --delimiter")
+    return BadRecord(f"the row has {fields}, but column {index + 1} is needed. Check --delimiter")

@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 
 from fastmr.core.streams import Sink, Source
+from fastmr.operators.number_style import NumberStyle
 
 MAX_VALUE_COLUMNS: int
 
@@ -9,7 +10,7 @@ class FieldSelector:
         self,
         key_columns: Sequence[int | str],
         value_columns: Sequence[int | str | None],
-        numeric: bool,
+        numbers: NumberStyle | None,
         sink: Sink,
     ) -> None: ...
     def map_all(self, source: Source) -> None: ...

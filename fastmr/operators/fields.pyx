@@ -6,23 +6,26 @@ decoded and takes the way of Python objects, which also reports what is wrong wi
 """
 cimport cython
 from libc.stdint cimport uint8_t
+from libc.string cimport memset
 
 from fastmr.core.buffer cimport Buffer, Slice, append, append_byte, release, reserve
 from fastmr.core.cells cimport BATCH, MAX_WIDTH, Cell, SplitKey, real_cell, whole_cell
 from fastmr.core.kernels cimport (
-    PARSED_REAL, PARSED_WHOLE, copy_padded, parse_digits_padded, parse_number,
+    NUMBER_ROOM, PADDING, PARSED_REAL, PARSED_WHOLE, copy_padded, parse_digits_padded, parse_number,
 )
 from fastmr.core.keys cimport K_BYTES, K_END, K_STR, K_TUPLE, put_escaped
 from fastmr.core.streams cimport Sink, Source
 from fastmr.formats.rows cimport PlainRows, RowSource, plain_field
 
-from fastmr.core.errors import BadInput, UnusableRecord, shown
-from fastmr.operators.columns import column_index, short_row, to_number
+from fastmr.core.errors import BadInput, BadRecord, UnusableRecord, shown
+from fastmr.operators.columns import column_index, named_cells, short_row
 
 MAX_VALUE_COLUMNS = MAX_WIDTH
 
 cdef enum:
     CONSTANT = -1
+    COMMA = 44
+    POINT = 46
     KEY_BYTES = 64 << 10  # For a batch's keys.
 
 
@@ -31,6 +34,8 @@ cdef class FieldSelector:
     cdef tuple _key_columns
     cdef tuple _value_columns
     cdef bint _numeric
+    cdef object _numbers
+    cdef bint _decimal_comma
     cdef Sink _sink
     cdef list _key_indexes
     cdef list _value_indexes
@@ -43,10 +48,13 @@ cdef class FieldSelector:
     cdef Buffer _cells
     cdef Buffer _key_bytes
 
-    def __init__(self, key_columns, value_columns, bint numeric, Sink sink not None):
+    def __init__(self, key_columns, value_columns, numbers, Sink sink not None):
+        """`numbers` is a NumberStyle, or None to leave values as they are."""
         self._key_columns = key_columns
         self._value_columns = value_columns
-        self._numeric = numeric
+        self._numbers = numbers
+        self._numeric = numbers is not None
+        self._decimal_comma = self._numeric and numbers.decimal_comma
         self._sink = sink
         self._key_width = len(key_columns)
         self._width = len(value_columns)
@@ -62,13 +70,27 @@ cdef class FieldSelector:
         if isinstance(source, RowSource):
             self._map_rows(<RowSource>source)
             return
-        self._find_columns(None)
         for row in source:
-            if isinstance(row, (str, bytes)):
-                row = row.split("\t" if isinstance(row, str) else b"\t")
-            elif not isinstance(row, (list, tuple)):
-                raise UnusableRecord(f"Fields() needs rows or lines, but got {shown(row)}")
-            self._put_objects(row, False)
+            try:
+                pair = self._pair_of_record(row)
+            except BadRecord as error:
+                source.records -= 1
+                source.reject(error)
+            else:
+                self._sink.put_pair(pair[0], pair[1])
+
+    cdef tuple _pair_of_record(self, row):
+        if isinstance(row, dict):
+            return self._pair(
+                named_cells(row, self._key_columns), named_cells(row, self._value_columns),
+                self._value_columns, False)
+        if isinstance(row, (str, bytes)):
+            row = row.split("\t" if isinstance(row, str) else b"\t")
+        elif not isinstance(row, (list, tuple)):
+            raise UnusableRecord(f"Fields() needs rows or lines, but got {shown(row)}")
+        if self._key_indexes is None:
+            self._find_columns(None)
+        return self._pair_of_row(row, False)
 
     cdef _find_columns(self, header):
         cdef Py_ssize_t index
@@ -80,17 +102,21 @@ cdef class FieldSelector:
             append(&self._indexes, &index, sizeof(index))
             self._needed = max(self._needed, <size_t>(index + 1))
 
-    cdef _put_objects(self, row, bint first_row):
+    cdef tuple _pair_of_row(self, row, bint first_row):
         if <size_t>len(row) < self._needed:
             raise short_row(len(row), self._needed - 1)
-        key = tuple([row[index] for index in self._key_indexes])
-        value = tuple([
-            1 if index == CONSTANT
-            else to_number(row[index], index, first_row=first_row) if self._numeric
-            else row[index]
-            for index in self._value_indexes])
-        self._sink.put_pair(
-            key[0] if len(key) == 1 else key, value[0] if len(value) == 1 else value)
+        return self._pair(
+            [row[index] for index in self._key_indexes],
+            [1 if index == CONSTANT else row[index] for index in self._value_indexes],
+            self._value_indexes, first_row)
+
+    cdef tuple _pair(self, list key, list value, columns, bint first_row):
+        if self._numeric:
+            value = [
+                self._numbers.read(cell, column, first_row=first_row)
+                for cell, column in zip(value, columns)]
+        return (
+            key[0] if len(key) == 1 else tuple(key), value[0] if len(value) == 1 else tuple(value))
 
     cdef _map_rows(self, RowSource rows):
         cdef uint8_t tag = K_BYTES if rows.encoding is None else K_STR
@@ -99,7 +125,7 @@ cdef class FieldSelector:
         try:
             self._find_columns(rows.names)
         except BadInput as error:
-            rows.fail(error)
+            raise rows.placed(BadInput, error) from None
         with nogil:
             while rows.next_row():
                 if not (rows.trusted and self._numeric and self._add_to_batch(rows, tag)):
@@ -118,12 +144,15 @@ cdef class FieldSelector:
         cdef Cell* cells = <Cell*>self._cells.data + self._batched * width
         cdef Py_ssize_t index
         cdef Slice key
+        cdef bint comma = self._decimal_comma
         for i in range(width):
             index = indexes[1 + i]
             for row in range(count):
                 if index == CONSTANT:
                     cells[row * width + i] = whole_cell(1)
-                elif not read_number(plain_field(&plain, row, index), cells + row * width + i):
+                elif not read_number(
+                    plain_field(&plain, row, index), cells + row * width + i, comma
+                ):
                     count = row
                     break
         index = indexes[0]
@@ -135,12 +164,15 @@ cdef class FieldSelector:
         return self._flush() if count else 0  # Before the chunk can change under the keys.
 
     cdef int _put_decoded(self, RowSource rows) except -1 with gil:
-        row = [rows.decode(rows.fields[i]) for i in range(rows.width)]
         try:
-            self._put_objects(row, rows.position == rows.data_start and not rows.has_header)
-        except BadInput as error:
-            rows.fail(error)
-        return 0
+            row = rows.decoded_row()
+        except BadRecord as error:
+            return rows.discard(error)
+        try:
+            key, value = self._pair_of_row(row, rows.position == rows.first_row)
+        except BadRecord as error:
+            return rows.discard(rows.placed(BadRecord, error))
+        return self._sink.put_pair(key, value)
 
     cdef inline int _add_to_batch(self, RowSource rows, uint8_t tag) except -1 nogil:
         """Return 0 to leave the row to Python."""
@@ -159,7 +191,9 @@ cdef class FieldSelector:
         for i in range(self._width):
             if indexes[self._key_width + i] == CONSTANT:
                 cells[i] = whole_cell(1)
-            elif not read_number(rows.fields[indexes[self._key_width + i]], cells + i):
+            elif not read_number(
+                rows.fields[indexes[self._key_width + i]], cells + i, self._decimal_comma
+            ):
                 return 0
 
         cdef uint8_t* key = self._key_bytes.data + self._key_bytes.size
@@ -184,17 +218,26 @@ cdef class FieldSelector:
         return self._sink.put_cells(self._keys, <Cell*>self._cells.data, count, self._width)
 
 
-cdef inline bint read_number(Slice field, Cell* cell) noexcept nogil:
+cdef inline bint read_number(Slice field, Cell* cell, bint decimal_comma) noexcept nogil:
     cell[0] = whole_cell(parse_digits_padded(field.data, field.size))
-    return cell.number.whole >= 0 or read_other_number(field, cell)
+    return cell.number.whole >= 0 or read_other_number(field, cell, decimal_comma)
 
 
-cdef bint read_other_number(Slice field, Cell* cell) noexcept nogil:
+cdef bint read_other_number(Slice field, Cell* cell, bint decimal_comma) noexcept nogil:
     cdef double real
+    cdef uint8_t swapped[NUMBER_ROOM + PADDING]
+    cdef size_t i
     while field.size and field.data[0] == 32:
         field = Slice(field.data + 1, field.size - 1)
     while field.size and field.data[field.size - 1] == 32:
         field.size -= 1
+    if decimal_comma:
+        if field.size > NUMBER_ROOM:
+            return False
+        memset(swapped, 0, sizeof(swapped))
+        for i in range(field.size):
+            swapped[i] = field.data[i] ^ (COMMA ^ POINT) * (field.data[i] in (COMMA, POINT))
+        field.data = swapped
     cdef int kind = parse_number(field.data, field.size, &cell.number.whole, &real)
     if kind == PARSED_REAL:
         cell[0] = real_cell(real)

@@ -6,30 +6,27 @@ from collections.abc import Sequence
 from fastmr.core.keys import KeyCodec
 from fastmr.core.reductions import First
 from fastmr.core.streams import Sink, Source
-from fastmr.formats.base import InputFormat, Split, Workbench
+from fastmr.formats.base import Split, Workbench
+from fastmr.formats.decoded import DecodedInput
 from fastmr.formats.lines import LineSource
 from fastmr.formats.output import Destination, OutputFormat
 from fastmr.operators.base import NativeMapper, NativeReducer
 from fastmr.operators.sort_keys import SortKey
 from fastmr.operators.sort_lines import Layout, LineEncoder, LineWriter
-from fastmr.settings import MAX_LINE
+from fastmr.settings import Settings
 
 
-class ExactLines(InputFormat):
+class ExactLines(DecodedInput):
     """Lines that end at LF alone, with every other byte kept."""
 
-    is_native = True
+    def __init__(self, *, compression: str | None = None) -> None:
+        super().__init__(None, "strict", compression)
 
     def open_source(self, split: Split, bench: Workbench) -> LineSource:
-        return LineSource(
-            split,
-            bench.control,
-            delimiter=b"\n",
-            encoding=None,
-            errors="strict",
-            longest=bench.settings[MAX_LINE],
-            keep_mark=True,
-        )
+        return self.open_lines(split, bench, LineSource, keep_mark=True)
+
+    def _record_delimiter(self, settings: Settings) -> bytes:
+        return b"\n"
 
 
 class LineKeys(NativeMapper):

@@ -9,6 +9,7 @@ from fastmr.core.streams import Sink, Source
 from fastmr.formats.csv import CsvInput
 from fastmr.operators.base import NativeMapper
 from fastmr.operators.fields import MAX_VALUE_COLUMNS, FieldSelector
+from fastmr.operators.number_style import NumberStyle
 from fastmr.operators.words import emit_words
 
 Column = int | str
@@ -25,8 +26,9 @@ class Fields(NativeMapper):
     """Emits chosen columns of each row: the `key` as text and the `value` as a number.
 
     A column is its index from 0 or, where the input has a header, its name. Several columns make
-    a tuple. A `value` of None stands for 1. With `numeric` off, values stay text. It reads
-    CsvInput() unless the job names a format.
+    a tuple. A `value` of None stands for 1. With `numeric` off, values stay text. Numbers may
+    have a `decimal_comma`, and a character between `thousands`. It reads CsvInput() unless the job
+    names a format.
     """
 
     def __init__(
@@ -35,10 +37,12 @@ class Fields(NativeMapper):
         value: Column | Sequence[Column | None] | None = None,
         *,
         numeric: bool = True,
+        decimal_comma: bool = False,
+        thousands: str | None = None,
     ) -> None:
         self._key = (key,) if isinstance(key, int | str) else tuple(key)
         self._value = (value,) if isinstance(value, int | str | None) else tuple(value)
-        self._numeric = numeric
+        self._numbers = NumberStyle(decimal_comma, thousands) if numeric else None
         if not 0 < len(self._value) <= MAX_VALUE_COLUMNS:
             raise ValueError(f"a value has from 1 to {MAX_VALUE_COLUMNS} columns")
         for column in (*self._key, *(column for column in self._value if column is not None)):
@@ -49,7 +53,7 @@ class Fields(NativeMapper):
         return CsvInput()
 
     def map_all(self, source: Source, sink: Sink) -> None:
-        FieldSelector(self._key, self._value, self._numeric, sink).map_all(source)
+        FieldSelector(self._key, self._value, self._numbers, sink).map_all(source)
 
 
 class Inverse:

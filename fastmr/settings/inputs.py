@@ -32,9 +32,15 @@ IGNORE_SUBDIRS = add(
 MAX_LINE = add(
     "mapreduce.input.linerecordreader.line.maxlength",
     whole_number(1, (1 << 31) - 1),
-    512 << 20,
-    "The longest line, in bytes. A longer one is an error.",
+    128 << 20,
+    "The longest line or row, in bytes. A longer one is a bad record.",
     "mapred.linerecordreader.maxlength",
+)
+MAX_FIELD = add(
+    "fastmr.input.csv.field.maxlength",
+    whole_number(1, (1 << 31) - 1),
+    16 << 20,
+    "The longest field of `CsvInput`, in bytes. A row with a longer one is a bad record.",
 )
 RECORD_DELIMITER = add(
     "textinputformat.record.delimiter",
@@ -64,7 +70,7 @@ RECORD_LENGTH = add(
 )
 MAX_JSON_DEPTH = add(
     "fastmr.input.json.maxdepth",
-    whole_number(1),
+    whole_number(1, 5000),
     500,
     "How deeply a JSON value may nest. A deeper one is an error.",
 )

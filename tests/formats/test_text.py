@@ -131,7 +131,8 @@ def test_decoding_options(options, expected):
 
 
 @pytest.mark.parametrize(
-    "options", [{"encoding": "nope"}, {"errors": "nope"}, {"encoding": "utf-16"}]
+    "options",
+    [{"encoding": "nope"}, {"errors": "nope"}, {"encoding": "hex"}, {"compression": "nope"}],
 )
 def test_unusable_options_are_refused_at_once(options):
     with pytest.raises(ValueError, match=next(iter(options.values()))):

@@ -1,0 +1,68 @@
+"""Read the numbers that the native parser leaves to Python, and say why a cell is none."""
+
+import math
+import re
+from numbers import Number
+
+from fastmr.core.errors import BadRecord, shown
+
+_WHOLE = re.compile(r"[+-]?[0-9]{1,4000}")
+_REAL = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_SWAPPED = str.maketrans(",.", ".,")
+_SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
+_APOSTROPHES = "'\N{RIGHT SINGLE QUOTATION MARK}"
+
+
+class NumberStyle:
+    def __init__(self, decimal_comma: bool = False, thousands: str | None = None) -> None:
+        point = "," if decimal_comma else "."
+        if thousands is not None and (len(thousands) != 1 or thousands not in f",._{_SPACES}'"):
+            raise ValueError(
+                f"thousands are set apart by one of , . ' _ or a space, not by {thousands!r}"
+            )
+        if thousands == point:
+            raise ValueError(
+                f"{point!r} cannot both set thousands apart and begin the decimals. "
+                f"{'Leave out' if decimal_comma else 'Add'} --decimal-comma or decimal_comma=True"
+            )
+        self.decimal_comma = decimal_comma
+        # Programs write these in several ways that look the same.
+        self._marks = {" ": _SPACES, "'": _APOSTROPHES}.get(thousands or "", thousands or "")
+
+    def read(self, cell: object, column: int | str | None, *, first_row: bool) -> object:
+        if isinstance(cell, Number):
+            return cell
+        text = cell.decode("utf-8", "replace") if isinstance(cell, bytes) else cell
+        text = text.strip() if isinstance(text, str) else ""
+        plain = self._without_marks(text) if self._marks else text
+        plain = plain.translate(_SWAPPED) if self.decimal_comma else plain
+        if _WHOLE.fullmatch(plain):
+            return int(plain)
+        is_real = _REAL.fullmatch(plain)
+        if is_real and math.isfinite(float(plain)):
+            return float(plain)
+        problem = "too large a number" if is_real else f"not a number{self._hint(text, first_row)}"
+        name = column + 1 if isinstance(column, int) else repr(column)
+        raise BadRecord(f"column {name} is {shown(cell)}, which is {problem}")
+
+    def _without_marks(self, text: str) -> str:
+        """The last group has three digits, so that 1,5 is never taken for 15."""
+        mark = f"[{self._marks}]"
+        grouped = re.match(
+            rf"[+-]?[1-9][0-9]{{0,2}}({mark}[0-9]{{2,3}})*{mark}[0-9]{{3}}(?![0-9])", text
+        )
+        return re.sub(mark, "", grouped[0]) + text[grouped.end() :] if grouped else text
+
+    def _hint(self, text: str, first_row: bool) -> str:
+        if re.fullmatch(
+            rf"[+-]?[0-9]+([,._{_SPACES}{_APOSTROPHES}][0-9]+)+([eE][+-]?[0-9]+)?", text
+        ):
+            thousands = "name what stands between thousands with --thousands or thousands="
+            if self.decimal_comma or "," not in text:
+                return f". Check the decimal mark, and {thousands}"
+            return (
+                f". For a decimal comma use --decimal-comma or decimal_comma=True, or {thousands}"
+            )
+        if text.startswith('"'):
+            return ". If fields are quoted, use --quotes"
+        return ". If this row is a header, use --header" if first_row and text else ""
