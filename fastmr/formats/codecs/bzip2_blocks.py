@@ -54,23 +54,20 @@ class _Block:
     """A block as a stream of its own. It may expand to 46 MB, so only one chunk is made ahead."""
 
     def __init__(self, data: bytes) -> None:
-        self._decompressor: bz2.BZ2Decompressor | None = bz2.BZ2Decompressor()
+        self._decompressor = bz2.BZ2Decompressor()
         self.chunk = self.decode(MAGIC + b"9" + data)
 
     def decode(self, data: bytes = b"") -> bytes:
         parts, room = [], CHUNK_BYTES
-        while room and self._decompressor:
+        while room:
             try:
                 part = self._decompressor.decompress(data, room)
             except OSError:
                 raise _BadBlock from None
-            if part:
-                parts.append(part)
-                data, room = b"", room - len(part)
-            elif parts:
-                self._decompressor = None  # The block is done, and its CRC was right.
-            else:
+            if not part:
                 break
+            parts.append(part)
+            data, room = b"", room - len(part)
         return b"".join(parts)
 
 
@@ -120,8 +117,12 @@ class _Streams:
         assert future
         block = future.result()
         chunk = block.chunk
+
+        def first_unfed() -> int:
+            return start + 8 * _whole_bytes(end - start)
+
         while not chunk:
-            fed = start + 8 * _whole_bytes(end - start)
+            fed = first_unfed()
             end = self._marker_after(end, start + _LONGEST_BLOCK)
             if not end:
                 raise self._endless(start)
@@ -129,6 +130,8 @@ class _Streams:
         while chunk:
             yield start // 8, chunk
             chunk = block.decode()
+        # The library takes the marker only if the block ended exactly there.
+        block.decode(self._bits(first_unfed(), end + _MARKER_BITS))
         return end
 
     def _guess_from(self, start: int) -> None:

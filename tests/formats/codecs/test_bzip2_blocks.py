@@ -24,9 +24,17 @@ def content_of(data, threads=2):
     return b"".join(chunk for _, chunk in blocks(data, threads))
 
 
+def bits_of(data):
+    return f"{int.from_bytes(data, 'big'):0{8 * len(data)}b}"
+
+
+def bytes_of(bits):
+    bits += "0" * (-len(bits) % 8)
+    return int(bits, 2).to_bytes(len(bits) // 8, "big")
+
+
 def places_of(marker, data):
-    bits = f"{int.from_bytes(data, 'big'):0{8 * len(data)}b}"
-    return [found.start() for found in re.finditer(f"{marker:048b}", bits)]
+    return [found.start() for found in re.finditer(f"{marker:048b}", bits_of(data))]
 
 
 def with_false_markers(markers, size):
@@ -91,15 +99,22 @@ def test_damage_is_refused_as_in_one_thread():
         assert outcome(content_of, damaged, 1) == outcome(decoded, "bzip2", damaged)
 
 
+def test_stray_bits_between_a_block_and_the_next_marker():
+    data = bz2.compress(b"1,a\n")
+    (end,) = places_of(BZIP2_END, data)
+    bits = bits_of(data)
+    for stray in "0", "0001011", "00010111", "0001011101110010":
+        with pytest.raises(DamagedFile, match="the block is not valid"):
+            blocks(bytes_of(bits[:end] + stray + bits[end : end + 80]))
+
+
 def test_a_lost_block_fails_the_streams_crc():
     data = bz2.compress(LINES * 2, 1)
-    bits = f"{int.from_bytes(data, 'big'):0{8 * len(data)}b}"
+    bits = bits_of(data)
     _, second, third = places_of(BZIP2_BLOCK, data)
     (end,) = places_of(BZIP2_END, data)
-    bits = bits[:second] + bits[third : end + 80]
-    bits += "0" * (-len(bits) % 8)
     with pytest.raises(DamagedFile, match="the stream's CRC is wrong"):
-        blocks(int(bits, 2).to_bytes(len(bits) // 8, "big"))
+        blocks(bytes_of(bits[:second] + bits[third : end + 80]))
 
 
 def test_a_block_without_end_is_refused_before_the_file_is_read():
