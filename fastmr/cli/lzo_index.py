@@ -45,7 +45,7 @@ def _lzo_files(pattern: str) -> list[InputFile]:
         raise MissingInput(f"{pattern} has no file whose name ends in .lzo")
     for file in files:
         if file.store is not None or file.size == UNKNOWN_SIZE:
-            raise BadInput(f"{file.name} is not a local file. Index a copy, and upload both")
+            raise BadInput(f"{file.name} is not a local file, and only those are split by an index")
     return files
 
 
