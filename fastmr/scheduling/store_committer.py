@@ -43,7 +43,7 @@ class _Upload(NamedTuple):
 class StoreCommitter(Committer):
     def __init__(self, store: DirectoryStore, url: str, rules: overwriting.Rules) -> None:
         super().__init__()
-        self.overhead_bytes = store.overhead_bytes + _UPLOADS * UPLOAD_PART_BYTES
+        self.overhead_bytes = store.overhead_bytes + 2 * _UPLOADS * UPLOAD_PART_BYTES
         self._store = store
         self._name = url
         self._folder = Folder(store, as_directory(url))

@@ -38,7 +38,7 @@ class WebStore(Store):
     """A file's URL here lacks the query, which may be a signature, and which this keeps."""
 
     has_directories = False
-    overhead_bytes = 25 * MB + HELD_BYTES
+    overhead_bytes = 40 * MB + HELD_BYTES
 
     def __init__(self, url: str, user: str, given: Mapping[str, Any], patience: Patience) -> None:
         shared, own = split_options(given, ("http", "https"))
