@@ -27,10 +27,13 @@ _OF_RECORDS = (
 # A password may hold / or @, but host:80/a@b has none. A web address may have a token for a user.
 _USER = (
     r"(?<=://)[^/\s:@\[]{0,256}:(?!\d{0,5}[/?])[^\s@]{0,2048}(?:@[^/\s@]{0,256})*(?=@)"
+    r"|(?:(?<=s3://)|(?<=s3[an]://))[^/\s:@]{1,256}:[^\s@]{1,256}(?=@)"  # A bucket has no port.
     r"|(?:(?<=http://)|(?<=https://))[^/?\s]{1,2048}(?=@)"
 )
 _URL = r"://[^\s\"'<>]+"
 _PARAMETER = r"(?<=[?&;])([\w.-]+)=([^&;#]+)"
+# Servers have names of their own for a signature, but it is always long and has digits.
+_SIGNATURE = r"(?=.*\d)[\w%+/=~-]{20,}"
 _NAMED = r"(?<![\w.-])(?:(--[\w.-]+)[ \t]+(?![-=])|([\w.-]+)[\"']?[ \t]*[=:][ \t]*)"
 _VALUE = r"\"([^\"]*)\"|'([^']*)'|(?i:bearer |basic |token )?([^\s,;&\"']+)"
 # Replacing a shorter value everywhere would garble text, and so give the value away.
@@ -135,7 +138,7 @@ def _url_spans(text: str) -> Iterator[tuple[int, int]]:
     yield from (user.span() for user in re.finditer(_USER, text))
     for url in re.finditer(_URL, text):
         for parameter in re.finditer(_PARAMETER, url[0]):
-            if is_secret(parameter[1]):
+            if is_secret(parameter[1]) or re.fullmatch(_SIGNATURE, parameter[2]):
                 yield url.start() + parameter.start(2), url.start() + parameter.end(2)
 
 

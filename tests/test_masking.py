@@ -63,6 +63,8 @@ def test_other_names():
         ("jdbc:db://h;user=me;password=x;a=1", "jdbc:db://h;user=me;password=***;a=1"),
         ("postgres://me:p@ss@h/db", "postgres://***@h/db"),
         ("s3a://ID:se/cret@bucket/a", "s3a://***@bucket/a"),
+        ("s3://ID:1/secret@bucket/a", "s3://***@bucket/a"),
+        ("https://h/a?code=0a1b2c3d4e5f6a7b8c9d&day=1", "https://h/a?code=***&day=1"),
         ("https://token@h/a", "https://***@h/a"),
         ("http://h/n?id=$jobId&key=x&b=1", "http://h/n?id=$jobId&key=***&b=1"),
         ("http://h/a?X-Amz-Signature=x", "http://h/a?X-Amz-Signature=***"),

@@ -22,7 +22,7 @@ def is_deep(pattern: str) -> bool:
 def matches(tree: Tree, pattern: str) -> list[Entry]:
     """Each once, in no order."""
     found: dict[str, Entry] = {}
-    for choice in _without_braces(pattern):
+    for choice in _without_braces(pattern) - {""}:
         wildcard = re.search(_WILDCARD, choice)
         start = choice.rfind("/", 0, wildcard.start()) + 1 if wildcard else len(choice)
         if top := tree.entry(choice[:start]):

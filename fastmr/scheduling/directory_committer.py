@@ -1,7 +1,6 @@
 """Make a job's output directory appear whole, or not at all."""
 
 import os
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
@@ -15,8 +14,8 @@ from fastmr.scheduling.committer import (
     naming,
     remove,
     write_file,
-    written_twice,
 )
+from fastmr.scheduling.gathering import carry_over, gather, old_files
 from fastmr.scheduling.staging import NewParents, Staging, is_staging, staging_name
 from fastmr.scheduling.syncing import WriteBack, sync, sync_all
 from fastmr.scratch import note_outside, staged_outside
@@ -88,7 +87,7 @@ class DirectoryCommitter(Committer):
         assert staging is not None
         self._write_back.stop()
         files = self._output_files()
-        directories = _gather(files, staging.output)
+        directories = gather(files, staging.output)
         sync_all([*(os.path.join(staging.output, name) for name in files), *directories])
         if self._in_place:
             self._fill(staging)
@@ -211,51 +210,15 @@ class DirectoryCommitter(Committer):
             self._check_replaceable()  # It may be another directory by now.
         kept = []
         if not self._rules.drop_partitions:
-            kept = overwriting.kept_partitions(self._name, _old_files(self._target), new)
+            kept = overwriting.kept_partitions(self._name, old_files(self._target), new)
         for name in kept:
-            _carry_over(os.path.join(self._target, name), os.path.join(staging.output, name))
+            carry_over(os.path.join(self._target, name), os.path.join(staging.output, name))
         if kept:
             sync_all([directory for directory, _, _ in os.walk(staging.output)])
         self._mark(staging)
         replacing.replace(self._target, staging.output)
         if kept:
             self.notices.append(overwriting.kept_notice(self._name, kept))
-
-
-def _gather(files: dict[str, str], output: str) -> list[str]:
-    """Returns the directories made inside `output`. Links leave the tasks whole, so a commit that
-    fails can still be resumed."""
-    os.mkdir(output)
-    for name, path in files.items():
-        target = os.path.join(output, name)
-        try:
-            os.makedirs(os.path.dirname(target), exist_ok=True)
-            os.link(path, target, follow_symlinks=False)
-        except (FileExistsError, NotADirectoryError):
-            raise written_twice(name) from None
-        except OSError:  # Not every file system has links.
-            os.rename(path, target)
-    return [directory for directory, _, _ in os.walk(output) if directory != output]
-
-
-def _old_files(target: str) -> Iterator[str]:
-    for name in files_under(target):
-        path = os.path.join(target, name)
-        yield f"{name}/_" if "=" in name and os.path.isdir(path) else name  # A link to a partition.
-
-
-def _carry_over(old: str, new: str) -> None:
-    def link(source: str, target: str) -> None:
-        try:
-            os.link(source, target, follow_symlinks=False)
-        except OSError:
-            shutil.copy2(source, target, follow_symlinks=False)
-            sync(target)
-
-    if os.path.islink(old):
-        link(old, new)
-    else:
-        shutil.copytree(old, new, symlinks=True, copy_function=link)
 
 
 def _steps_to(path: str, seen: set[str]) -> Iterator[str]:

@@ -45,6 +45,7 @@ def _tree(here):
         ("[a],", "[a],"),
         ("*/u/", "t/u/y"),
         ("d/_*", "d/_SUCCESS"),
+        ("{d/a,}", "d/a"),
         ("t/**", "t/u/y t/x"),
         ("t/**/*", "t/u/y t/x"),
         ("**/[xya]", "d/a t/u/y t/x"),

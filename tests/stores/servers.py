@@ -55,9 +55,7 @@ def seaweed(directory):
     log = directory / "log"
     with (
         log.open("wb") as output,
-        subprocess.Popen(
-            command, cwd=directory, stdout=output, stderr=output
-        ) as server,
+        subprocess.Popen(command, cwd=directory, stdout=output, stderr=output) as server,
     ):
         try:
             deadline = time.monotonic() + 120
