@@ -32,7 +32,7 @@ class RecordEnds:
         first = base if split.start <= base else self.after(window, split.start, end)
         if first is None or 0 < base >= end:
             return base, base
-        limit = end + longest + 1
+        limit = end + len(BYTE_ORDER_MARK) + longest + 1
         last = self.after(window, end, limit)
         return first, min(window.end, limit + len(self.delimiter) if last is None else last)
 

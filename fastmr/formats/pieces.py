@@ -112,7 +112,7 @@ class _Spool:
         self._control = bench.control
         self._longest = max(LARGEST_PIECE, bench.settings[MAX_LINE])
         self._asked_cuts: deque[int] = deque()
-        self._exhausted = False
+        self._was_asked = self._exhausted = False
         self.is_done = False
         self.base = self._end = 0
         self._begin_file()
@@ -121,7 +121,8 @@ class _Spool:
         """The start of a record, once there are `size` bytes, or None if there is none near."""
         while not self._asked_cuts and self._end <= self.base + size and self._pull():
             pass
-        target = self._asked_cuts.popleft() if self._asked_cuts else self.base + size
+        self._was_asked = bool(self._asked_cuts)
+        target = self._asked_cuts.popleft() if self._was_asked else self.base + size
         if target < self.base:
             return self.base
         margin = len(ends.delimiter) + 1  # The next bytes could make a delimiter longer.
@@ -148,7 +149,9 @@ class _Spool:
                 self._file.write(tail)
             finished.truncate(size)
         self.base = cut
-        self.is_done = self._exhausted and cut == self._end and not self._asked_cuts
+        self.is_done = (
+            self._exhausted and cut == self._end and not (self._was_asked or self._asked_cuts)
+        )
         return path
 
     def give_up(self) -> str:

@@ -27,6 +27,7 @@ cdef class Forwards:
     cdef State _state
     cdef uint8_t _separator
     cdef uint8_t _previous
+    cdef uint8_t _before_quotes
     cdef int64_t _reach
     cdef int64_t _open_bytes
 
@@ -55,12 +56,10 @@ cdef class Forwards:
             byte = data[i]
             ends_line = byte == LF or byte == CR
             self._open_bytes += 1
+            if self._open_bytes > self._reach and self._misleads(byte, ends_line):
+                self.lost = True
+                break
             if self._state == QUOTED:
-                if self._open_bytes > self._reach and (
-                    ends_line or (byte == QUOTE and self._previous == self._separator)
-                ):
-                    self.lost = True
-                    break
                 self.spans_lines |= self._previous in (LF, CR) and not ends_line
                 if byte == QUOTE:
                     self._state = AFTER_QUOTE
@@ -74,8 +73,17 @@ cdef class Forwards:
                 if self._state == FIELD_START:
                     self._open_bytes = self.spans_lines = 0
                 self._state = QUOTED
+            if byte != QUOTE:
+                self._before_quotes = byte
             self._previous = byte
         return -1
+
+    cdef bint _misleads(self, uint8_t byte, bint ends_line) noexcept nogil:
+        """A line end in the field does, and a closing quote that looks like an opening one."""
+        if self._state == QUOTED:
+            return ends_line
+        cdef bint closed = self._state == AFTER_QUOTE and byte != QUOTE
+        return closed and self._before_quotes == self._separator
 
 
 @cython.final
