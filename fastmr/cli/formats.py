@@ -1,36 +1,203 @@
 """The options that say how a command reads its input and writes its output."""
 
 import argparse
-from typing import Any
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from typing import Any, TypeVar
 
-from fastmr.formats.encodings import checked_encoding
-from fastmr.formats.text_output import TextOutput
+from fastmr.cli.options import comma_list
+from fastmr.formats.base import InputFormat
+from fastmr.formats.output import OutputFormat
+
+Format = TypeVar("Format", InputFormat, OutputFormat)
+
+# Each name's module and class, and the options that the name implies.
+_Choices = Mapping[str, tuple[str, str, Mapping[str, object]]]
+
+_INPUTS: _Choices = {
+    "text": ("text", "TextInput", {}),
+    "keyvalue": ("text", "KeyValueTextInput", {}),
+    "csv": ("csv", "CsvInput", {"delimiter": ","}),
+    "tsv": ("csv", "CsvInput", {"delimiter": "\t"}),
+    "jsonl": ("json_lines", "JsonLinesInput", {}),
+    "sequence": ("sequence", "SequenceFileInput", {}),
+    "avro": ("avro", "AvroInput", {}),
+    "parquet": ("parquet", "ParquetInput", {}),
+    "pairs": ("pairs", "PairsInput", {}),
+    "nline": ("nline", "NLineInput", {}),
+    "fixed": ("fixed_length", "FixedLengthInput", {}),
+    "whole": ("whole_file", "WholeFileInput", {}),
+}
+_OUTPUTS: _Choices = {
+    "text": ("text_output", "TextOutput", {}),
+    "csv": ("csv_output", "CsvOutput", {"delimiter": ","}),
+    "tsv": ("csv_output", "CsvOutput", {"delimiter": "\t"}),
+    "jsonl": ("json_lines", "JsonLinesOutput", {}),
+    "sequence": ("sequence", "SequenceFileOutput", {}),
+    "avro": ("avro", "AvroOutput", {}),
+    "parquet": ("parquet", "ParquetOutput", {}),
+    "pairs": ("pairs", "PairsOutput", {}),
+}
+_OTHER_SPELLINGS = {"json": "jsonl", "jsonlines": "jsonl", "ndjson": "jsonl", "txt": "text"}
+_OTHER_SPELLINGS |= {"seq": "sequence", "sequencefile": "sequence"}
 
 
-def add_text_options(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("reading text")
-    decoding = group.add_mutually_exclusive_group()
-    decoding.add_argument("--encoding", metavar="NAME", help="the input's encoding (utf-8)")
-    decoding.add_argument("--bytes", action="store_true", help="read bytes, and decode nothing")
-    group.add_argument(
-        "--errors",
-        metavar="HANDLER",
-        help="what to do with bytes that do not decode: strict (the default), replace, ignore "
-        "or surrogateescape",
-    )
+def _format_name(text: str) -> str:
+    name = text.lower().replace("-", "")
+    return _OTHER_SPELLINGS.get(name, name)
+
+
+def _delimiter(text: str) -> str:
+    return "\t" if text in ("\\t", "tab") else text
+
+
+def _valued(metavar: str, meaning: str, **more: Any) -> dict[str, Any]:
+    return {"metavar": metavar, "help": meaning, **more}
+
+
+def _switch(meaning: str, value: object = True) -> dict[str, Any]:
+    return {"action": "store_const", "const": value, "help": meaning}
+
+
+def _one_of(choices: _Choices) -> dict[str, Any]:
+    return _valued("NAME", ", ".join(choices), type=_format_name, choices=choices)
+
+
+# Each flag, the format's parameter that it sets, and what argparse needs.
+_Flags = Mapping[str, tuple[str, dict[str, Any]]]
+
+_READING: _Flags = {
+    "--input-format": ("", _one_of(_INPUTS)),
+    "--input-compression": ("compression", _valued("CODEC", "or none (by each file's suffix)")),
+    "--encoding": ("encoding", _valued("NAME", "the input's encoding (utf-8)")),
+    "--bytes": ("encoding", _switch("read bytes, and decode nothing", None)),
+    "--errors": (
+        "errors",
+        _valued("HANDLER", "for bytes that do not decode: replace, ignore or surrogateescape"),
+    ),
+    "--delimiter": (
+        "delimiter",
+        _valued("CHAR", "between fields (a comma for .csv files, else a tab)", type=_delimiter),
+    ),
+    "--header": ("header", _switch("each file's first row names its columns")),
+    "--skip-rows": ("skip_rows", _valued("N", "leave out a title of N rows", type=int)),
+    "--quotes": ("quoted", _switch("fields may be in double quotes (unless cut at tabs)")),
+    "--no-quotes": ("quoted", _switch("a double quote is a character like any other", False)),
+    "--ragged": ("ragged", _switch("allow rows of different lengths")),
+    "--input-columns": ("columns", _valued("LIST", "read only these, of Parquet", type=comma_list)),
+    "--allow-pickle": ("allow_pickle", _switch("read pickled pairs, which can run any code")),
+}
+_WRITING: _Flags = {
+    "--output-format": ("", _one_of(_OUTPUTS)),
+    "--compression": (
+        "compression",
+        _valued("CODEC", "gzip, deflate, bzip2, zstd, xz, lz4, snappy or none"),
+    ),
+    "--output-columns": ("columns", _valued("LIST", "the columns' names", type=comma_list)),
+    "--output-header": ("header", _switch("begin each CSV part with those names")),
+    "--output-delimiter": ("delimiter", _valued("CHAR", "between CSV's fields", type=_delimiter)),
+    "--output-encoding": ("encoding", _valued("NAME", "of text and CSV (utf-8)")),
+    "--escape-formulas": (
+        "escape_formulas",
+        _switch("keep CSV cells that a spreadsheet would evaluate as text"),
+    ),
+}
+_ALIASES = {"--compression": ["--output-compression"]}
+
+
+def add_format_options(parser: argparse.ArgumentParser) -> None:
+    """A flag that the parser has already keeps its meaning, as a user's own must."""
+    for title, flags in (("reading input", _READING), ("writing output", _WRITING)):
+        group = parser.add_argument_group(title)
+        for flag, (_, details) in flags.items():
+            names = [flag, *_ALIASES.get(flag, ())]
+            if free := [name for name in names if name not in parser._option_string_actions]:
+                group.add_argument(*free, dest=flag, default=argparse.SUPPRESS, **details)
+
+
+add_text_options = add_format_options
 
 
 def decoding_of(arguments: argparse.Namespace) -> dict[str, Any]:
-    """The arguments for an input format that the text options stand for."""
+    return {_READING[flag][0]: value for flag, value in _given(arguments, _READING).items()}
+
+
+def input_format_of(
+    arguments: argparse.Namespace, usual: InputFormat, columns: Sequence[str] | None = None
+) -> InputFormat:
+    """The `usual` format, or the one that is asked for, with the flags' options. `columns` are
+    all that the job needs, for a format that can leave others unread."""
+    return _chosen(_given(arguments, _READING), _READING, _INPUTS, usual, {"columns": columns})
+
+
+def output_format_of(
+    arguments: argparse.Namespace,
+    usual: OutputFormat | None = None,
+    columns: Sequence[str] | None = None,
+) -> OutputFormat:
+    """The `usual` format, or else text. `columns` are names for a format that has them."""
+    # Bytes that were escaped on the way in, or were not decoded, go out as they came.
+    errors = vars(arguments).get("--errors", "surrogateescape" if reads_bytes(arguments) else None)
+    hints = {"columns": columns, "errors": errors if "surrogate" in str(errors) else None}
+    given = _given(arguments, _WRITING)
+    if usual is None:
+        return _chosen({"--output-format": "text", **given}, _WRITING, _OUTPUTS, None, hints)
+    from fastmr.formats.partitioned import PartitionedOutput
+
+    if isinstance(usual, PartitionedOutput) and given:
+        return PartitionedOutput(usual.by, output_format_of(arguments, usual.format, columns))
+    return _chosen(given, _WRITING, _OUTPUTS, usual, hints)
+
+
+def reads_bytes(arguments: argparse.Namespace) -> bool:
+    return "--bytes" in arguments
+
+
+def _given(arguments: argparse.Namespace, flags: _Flags) -> dict[str, Any]:
+    return {flag: vars(arguments)[flag] for flag in flags if flag in arguments}
+
+
+def _chosen(
+    given: dict[str, Any],
+    flags: _Flags,
+    choices: _Choices,
+    usual: Format | None,
+    hints: Mapping[str, object],
+) -> Any:
+    if not given:
+        return usual
+    kind: Any = type(usual)
+    options: dict[str, object] = {}
+    if name := given.pop(next(iter(flags)), None):
+        module, class_name, implied = choices[name]
+        kind = getattr(import_module(f"fastmr.formats.{module}"), class_name)
+        options.update(implied)
+    accepted = _parameters(kind)
+    if kind is type(usual):
+        options = {parameter: getattr(usual, parameter) for parameter in accepted} | options
+    else:
+        options |= {key: hint for key, hint in hints.items() if hint and key in accepted}
+
+    setters: dict[str, str] = {}
+    for flag, value in given.items():
+        parameter = flags[flag][0]
+        if parameter not in accepted or (flag == "--delimiter" and "header" not in accepted):
+            raise argparse.ArgumentTypeError(
+                f"{flag} does not apply to {kind.__name__}. See {next(iter(flags))}"
+            )
+        if setters.setdefault(parameter, flag) != flag:
+            raise argparse.ArgumentTypeError(f"{flag} is not allowed with {setters[parameter]}")
+        options[parameter] = value
     try:
-        checked_encoding(arguments.encoding or "utf-8", arguments.errors or "strict")
-    except ValueError as error:
+        return kind(**options)
+    except (ValueError, TypeError) as error:
         raise argparse.ArgumentTypeError(str(error)) from None
-    decoding = {name: value for name in ("encoding", "errors") if (value := vars(arguments)[name])}
-    return {**decoding, "encoding": None} if arguments.bytes else decoding
 
 
-def text_output(arguments: argparse.Namespace) -> TextOutput:
-    """Bytes that were escaped on the way in go out as they came."""
-    escaped = arguments.errors in ("surrogateescape", "surrogatepass")
-    return TextOutput(errors=arguments.errors if escaped else "strict")
+def _parameters(kind: Any) -> Sequence[str]:
+    """Each of our formats keeps these as attributes. Nothing is known of a user's class."""
+    code = getattr(kind.__init__, "__code__", None)
+    if code is None or not kind.__module__.startswith("fastmr.formats."):
+        return ()
+    names: Sequence[str] = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount]
+    return names

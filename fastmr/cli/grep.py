@@ -10,7 +10,10 @@ import os
 import re
 
 from fastmr.cli import formats, options
+from fastmr.cli.texts import OfEachText, gives_lines
 from fastmr.cli.tool import run_with_options
+from fastmr.formats.fixed_length import FixedLengthInput
+from fastmr.formats.text import TextInput
 from fastmr.job import Job
 from fastmr.operators.aggregators import Sum
 from fastmr.operators.mappers import Matches
@@ -22,23 +25,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_paths(parser)
     parser.add_argument("--group", default="0", help="count this group, by its number or name")
     parser.add_argument("-i", "--ignore-case", action="store_true")
-    formats.add_text_options(parser)
+    formats.add_format_options(parser)
     options.add_job_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     if str(options.settings_of(arguments).get(REDUCERS.name)) == "0":
         raise argparse.ArgumentTypeError("counting needs at least one reducer")
-    source = os.fsencode(arguments.pattern) if arguments.bytes else arguments.pattern
+    input_format = formats.input_format_of(arguments, TextInput())
+    undecoded = formats.reads_bytes(arguments) or isinstance(input_format, FixedLengthInput)
+    source = os.fsencode(arguments.pattern) if undecoded else arguments.pattern
     group = int(arguments.group) if arguments.group.isdecimal() else arguments.group
     try:
         matches = Matches(re.compile(source, re.IGNORECASE if arguments.ignore_case else 0), group)
     except (re.error, ValueError) as error:
         raise argparse.ArgumentTypeError(f"{arguments.pattern!r}: {error}") from None
-    counting = Job(mapper=matches, reducer=Sum())
+    counting = Job(mapper=matches if gives_lines(input_format) else OfEachText(matches), reducer=Sum())
     # Equal counts go by their matches, so that the order does not depend on the partitions.
     ranking = Job(mapper=_count_and_match, descending=[0], total_order=True, reducers=1)
-    run_with_options(counting.then(ranking), arguments)
+    run_with_options(counting.then(ranking), arguments, columns=("count", "match"))
 
 
 def _count_and_match(pair: tuple[object, int]) -> list[tuple[tuple[int, object], None]]:

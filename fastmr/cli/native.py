@@ -1,30 +1,35 @@
 """Run a command's job of built-in operators."""
 
 import argparse
+from collections.abc import Sequence
+from typing import Any
 
 from fastmr import settings
-from fastmr.cli.formats import text_output
+from fastmr.cli.formats import output_format_of
 from fastmr.cli.options import resources_of, settings_of
 from fastmr.cli.reporter import Reporter
 from fastmr.driver import Run
 from fastmr.formats.base import InputFormat
-from fastmr.operators.base import NativeMapper, NativeReducer
+from fastmr.operators.base import NativeReducer
 from fastmr.tasks.stage import Feed, Recipe
 
 
 def run_native(
     arguments: argparse.Namespace,
     input_format: InputFormat,
-    mapper: NativeMapper,
+    mapper: Any,
     reducer: NativeReducer,
+    columns: Sequence[str] | None = None,
 ) -> None:
-    reporter = Reporter(arguments)
-    with Run(None, settings_of(arguments), resources_of(arguments), [reporter]) as run:
+    """`columns` names the output's, in the formats that have names."""
+    output_format = output_format_of(arguments, columns=columns)
+    with (
+        Reporter(arguments) as reporter,
+        Run(None, settings_of(arguments), resources_of(arguments), [reporter]) as run,
+    ):
         run.add_paths(arguments.inputs, Feed(input_format, mapper))
         recipe = Recipe(
-            reducer=reducer,
-            reducers=run.settings[settings.REDUCERS],
-            output_format=text_output(arguments),
+            reducer=reducer, reducers=run.settings[settings.REDUCERS], output_format=output_format
         )
         result = run.execute([recipe], run.directory(arguments.output, arguments.overwrite))
     reporter.finish(result)

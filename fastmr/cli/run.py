@@ -20,7 +20,7 @@ from fastmr.job import Job
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE.py", help="a file with job = fastmr.Job(...) in it")
     options.add_paths(parser)
-    formats.add_text_options(parser)
+    formats.add_format_options(parser)
     options.add_job_options(parser)
 
 

@@ -12,12 +12,13 @@ import sys
 from typing import NoReturn
 
 from fastmr import settings
-from fastmr.cache import local_path
 from fastmr.cli import options
 from fastmr.cli.reporter import Reporter
 from fastmr.core.errors import BadInput, BadSetting, ExistingOutput, FastmrError, MissingInput
-from fastmr.driver import Run
+from fastmr.driver import Result, Run
 from fastmr.errors import JobFailed
+from fastmr.masking import masked_settings, masked_urls
+from fastmr.settings import Settings
 from fastmr.streaming import properties
 from fastmr.streaming.environment import file_uri
 from fastmr.streaming.job import Request, describe_job
@@ -29,15 +30,15 @@ _INTERRUPTED = 6
 _AS_SETTINGS = {
     "-numReduceTasks": (settings.REDUCERS, "how many reducers (1)"),
     "-partitioner": (properties.PARTITIONER, "KeyFieldBasedPartitioner or HashPartitioner"),
-    "-inputformat": (properties.INPUT_FORMAT, "TextInputFormat or KeyValueTextInputFormat"),
-    "-outputformat": (properties.OUTPUT_FORMAT, "TextOutputFormat"),
+    "-inputformat": (properties.INPUT_FORMAT, "Hadoop's class (TextInputFormat)"),
+    "-outputformat": (properties.OUTPUT_FORMAT, "Hadoop's class (TextOutputFormat)"),
+}
+_DEBUG_SCRIPTS = {
+    "-mapdebug": "mapreduce.map.debug.script",
+    "-reducedebug": "mapreduce.reduce.debug.script",
 }
 _DEPRECATED = {"-file": "files", "-cacheFile": "files", "-cacheArchive": "archives"}
-_UNSUPPORTED = {
-    "-inputreader": "record readers are Java classes",
-    "-mapdebug": "fastmr runs no debug scripts",
-    "-reducedebug": "fastmr runs no debug scripts",
-}
+_UNSUPPORTED = {"-inputreader": "record readers are Java classes"}
 
 
 class Parser(argparse.ArgumentParser):
@@ -54,6 +55,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-reducer", metavar="COMMAND", help="or aggregate, or NONE for no reducers (the identity)")
     for flag, (_, meaning) in _AS_SETTINGS.items():
         add(flag, metavar="VALUE", help=meaning)
+    for flag in _DEBUG_SCRIPTS:
+        add(flag, metavar="COMMAND", help="run it when an attempt fails")
     add("-lazyOutput", action="store_true", help="write no empty part")
     add("-io", metavar="ID", help="text or keyonlytext")
     add("-cmdenv", action="extend", nargs="+", default=[], type=options.setting_pair, metavar="N=V")
@@ -83,7 +86,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     try:
-        _run(arguments)
+        with Reporter(arguments) as reporter:
+            result = _run(arguments, reporter)
+        reporter.finish(result)
     except (JobFailed, FastmrError, OSError) as error:
         print(f"fastmr streaming: {error}", file=sys.stderr)
         kind = error._kind if isinstance(error, JobFailed) else type(error)
@@ -94,18 +99,18 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _run(arguments: argparse.Namespace) -> None:
-    reporter = Reporter(arguments)
+def _run(arguments: argparse.Namespace, reporter: Reporter) -> Result:
     _check_flags(arguments, reporter)
-    for flag, (row, _) in _AS_SETTINGS.items():
+    names = {flag: row.name for flag, (row, _) in _AS_SETTINGS.items()} | _DEBUG_SCRIPTS
+    for flag, name in names.items():
         if (value := vars(arguments)[flag[1:]]) is not None:
-            arguments.settings.append((row.name, value))
+            arguments.settings.append((name, value))
     if arguments.io is not None:
         arguments.settings += [(row.name, arguments.io) for row in properties.PIPE_FORMATS]
-    inputs, output = list(map(local_path, arguments.input)), local_path(arguments.output)
+    inputs, output = list(map(_location, arguments.input)), _location(arguments.output)
     arguments.settings += [
-        (properties.INPUTS.name, ",".join(map(file_uri, inputs))),
-        (properties.OUTPUT.name, file_uri(output)),
+        (properties.INPUTS.name, ",".join(map(_uri, inputs))),
+        (properties.OUTPUT.name, _uri(output)),
     ]
     given, resources = (
         options.settings_of(arguments, properties.ROWS),
@@ -121,11 +126,24 @@ def _run(arguments: argparse.Namespace) -> None:
     )
     with Run(None, given, resources, [reporter], properties.ROWS) as job:
         if arguments.verbose:
-            print(*(f"{name}={job.settings[name]!r}" for name in job.settings), sep="\n")
+            _print_settings(job.settings)
         feed, recipe = describe_job(request, job.settings, job.early_notices)
         job.add_paths(inputs, feed)
-        result = job.execute([recipe], job.directory(output, arguments.overwrite))
-    reporter.finish(result)
+        return job.execute([recipe], job.directory(output, arguments.overwrite))
+
+
+def _location(path: str) -> str:
+    return path.removeprefix("file://").removeprefix("file:")
+
+
+def _uri(location: str) -> str:
+    """For commands' environments, which a password in a URL must not reach."""
+    return masked_urls(location) if "://" in location else file_uri(location)
+
+
+def _print_settings(chosen: Settings) -> None:
+    for name, text in masked_settings(chosen).items():
+        print(f"{name}={chosen[name] if text == str(chosen[name]) else text!r}")
 
 
 def _check_flags(arguments: argparse.Namespace, reporter: Reporter) -> None:
@@ -133,18 +151,25 @@ def _check_flags(arguments: argparse.Namespace, reporter: Reporter) -> None:
         if (value := vars(arguments)[flag[1:]]) is not None:
             raise BadInput(f"{flag} {value} is not supported: {reason}")
     for system in (arguments.fs, arguments.dfs):
-        if system not in (None, "local") and not system.startswith("file:"):
-            raise BadInput(f"the file system {system} is not supported: fastmr reads local files")
+        _check_is_local(system)
     for flag in ("background", "debug", "jt", "tokenCacheFile"):
         if vars(arguments)[flag] not in (None, False, "local"):
             reporter({"event": "notice", "text": f"-{flag} has no effect in fastmr"})
+
+
+def _check_is_local(system: str | None) -> None:
+    if system is not None and system != "local" and not system.startswith("file:"):
+        raise BadInput(
+            f"the default file system cannot be {masked_urls(system)}. "
+            "Give -input and -output as whole URLs"
+        )
 
 
 def _check_settings(given: dict[str, object], reporter: Reporter) -> None:
     """A spill codec cannot change the result, so a line that names another one still runs."""
     for name in ("fs.defaultFS", "fs.default.name"):
         if "://" in str(given.get(name)):
-            local_path(str(given[name]))
+            _check_is_local(str(given[name]))
     for name in (settings.CODEC.name, *settings.CODEC.aliases):
         if re.fullmatch(r"[\w.]+(?<!Lz4)(?<!Snappy)Codec", str(given.get(name))):
             reporter({"event": "notice", "text": f"spills use lz4, not {given.pop(name)}"})

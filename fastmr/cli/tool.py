@@ -10,8 +10,6 @@ from fastmr.cli import formats, options
 from fastmr.cli.process import exit_status, parse
 from fastmr.cli.reporter import Reporter
 from fastmr.driver import Result
-from fastmr.errors import JobFailed
-from fastmr.formats.text import DecodedInput
 from fastmr.job import Job, default_format, run_job, steps_of
 
 
@@ -27,7 +25,7 @@ def main(
     """
     parser = parser or argparse.ArgumentParser()
     options.add_paths(parser)
-    formats.add_text_options(parser)
+    formats.add_format_options(parser)
     options.add_job_options(parser)
     arguments = parse(parser, sys.argv[1:] if argv is None else argv)
     chosen = job if isinstance(job, Job) else job(arguments)
@@ -37,29 +35,25 @@ def main(
     return results[0]
 
 
-def run_with_options(job: Job, arguments: argparse.Namespace) -> Result:
-    reporter = Reporter(arguments)
-    result = run_job(
-        _with_text_options(job, arguments),
-        arguments.inputs,
-        arguments.output,
-        options.resources_of(arguments),
-        options.settings_of(arguments),
-        arguments.overwrite,
-        reporter,
-    )
+def run_with_options(
+    job: Job, arguments: argparse.Namespace, columns: Sequence[str] | None = None
+) -> Result:
+    """`columns` names the output's, in the formats that have names."""
+    steps = steps_of(job)
+    usual = steps[0].input_format or default_format(steps[0].mapper)
+    input_format = formats.input_format_of(arguments, usual)
+    steps[0] = dataclasses.replace(steps[0], input_format=input_format)
+    output_format = formats.output_format_of(arguments, job.output_format, columns)
+    steps[-1] = dataclasses.replace(steps[-1], output_format=output_format)
+    with Reporter(arguments) as reporter:
+        result = run_job(
+            functools.reduce(Job.then, steps),
+            arguments.inputs,
+            arguments.output,
+            options.resources_of(arguments),
+            options.settings_of(arguments),
+            arguments.overwrite,
+            reporter,
+        )
     reporter.finish(result)
     return result
-
-
-def _with_text_options(job: Job, arguments: argparse.Namespace) -> Job:
-    if not (decoding := formats.decoding_of(arguments)):
-        return job
-    steps = steps_of(job)
-    input_format = steps[0].input_format or default_format(steps[0].mapper)
-    if not isinstance(input_format, DecodedInput):
-        raise JobFailed("--encoding, --errors and --bytes do not apply to the job's input format")
-    steps[0] = dataclasses.replace(steps[0], input_format=input_format.with_decoding(**decoding))
-    output_format = job.output_format or formats.text_output(arguments)
-    steps[-1] = dataclasses.replace(steps[-1], output_format=output_format)
-    return functools.reduce(Job.then, steps)

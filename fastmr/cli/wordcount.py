@@ -4,9 +4,12 @@ fastmr wordcount books/ -o counts/ --memory 512M
 """
 
 import argparse
+import re
+from typing import Any
 
 from fastmr.cli import formats, options
 from fastmr.cli.native import run_native
+from fastmr.cli.texts import OfEachText, gives_lines
 from fastmr.formats.text import TextInput
 from fastmr.operators.aggregators import Sum
 from fastmr.operators.mappers import Words
@@ -14,9 +17,16 @@ from fastmr.operators.mappers import Words
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_paths(parser)
-    formats.add_text_options(parser)
+    formats.add_format_options(parser)
     options.add_job_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    run_native(arguments, TextInput(**formats.decoding_of(arguments)), Words(), Sum())
+    input_format = formats.input_format_of(arguments, TextInput())
+    mapper = Words() if gives_lines(input_format) else OfEachText(_words)
+    run_native(arguments, input_format, mapper, Sum(), columns=("word", "count"))
+
+
+def _words(text: Any) -> list[tuple[Any, int]]:
+    words = text.split() if isinstance(text, bytes) else re.findall(r"\S+", text, re.ASCII)
+    return [(word, 1) for word in words]

@@ -48,4 +48,4 @@ class CsvOutput(EncodedOutput):
         self.suffix = ".tsv" if delimiter == "\t" else ".csv"
 
     def open_writer(self, destination: Destination, bench: Workbench) -> CsvWriter:
-        return CsvWriter(self._open_file(destination, bench), bench.keys, self)
+        return CsvWriter(self._open_file(destination, bench), bench.keys, self, self._unmarked)

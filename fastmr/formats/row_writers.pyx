@@ -77,10 +77,10 @@ cdef class CsvWriter(RowWriter):
     cdef bint _escapes
     cdef dict _first_names
 
-    def __init__(self, file, keys, options):
+    def __init__(self, file, keys, options, encoding):
         RowWriter.__init__(self, file, keys, options.columns, options.errors)
         self._line_end = options.line_end
-        self._encoding = options.encoding
+        self._encoding = encoding
         self._header = options.header
         self._escapes = options.escape_formulas
         # writerow() returns what write() does. It quotes CR and LF only if they end its lines.

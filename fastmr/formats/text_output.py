@@ -45,10 +45,11 @@ class EncodedOutput(OutputFormat):
         if compression is not None:
             output_codec(compression, Settings({}))
         name = codecs.lookup(encoding).name
-        self.encoding = _MARKED.get(name, name)
+        self.encoding = name
         self.errors = errors
         self.compression = compression
-        self._mark = "\ufeff".encode(self.encoding) if name in _MARKED else b""
+        self._unmarked = _MARKED.get(name, name)
+        self._mark = "\ufeff".encode(self._unmarked) if name in _MARKED else b""
 
     def check(self, settings: Settings) -> None:
         output_codec(self.compression, settings)
@@ -83,7 +84,7 @@ class TextOutput(EncodedOutput):
     ) -> None:
         super().__init__(encoding, errors, compression)
         self.separator = separator
-        self.is_native = self.encoding == "utf-8"
+        self.is_native = self._unmarked == "utf-8"
 
     def check(self, settings: Settings) -> None:
         super().check(settings)
@@ -93,13 +94,13 @@ class TextOutput(EncodedOutput):
         separator = self._separator(bench.settings)
         file = self._open_file(destination, bench)
         return TextWriter(
-            file, bench.keys, separator=separator, encoding=self.encoding, errors=self.errors
+            file, bench.keys, separator=separator, encoding=self._unmarked, errors=self.errors
         )
 
     def _separator(self, settings: Settings) -> bytes:
         separator: str = settings[SEPARATOR] if self.separator is None else self.separator
         try:
-            return separator.encode(self.encoding, "surrogateescape")
+            return separator.encode(self._unmarked, "surrogateescape")
         except UnicodeEncodeError:
             raise BadSetting(
                 f"the separator {separator!r} cannot be written in {self.encoding}"

@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 from fastmr.core.errors import BadInput, BadSetting
 from fastmr.formats.base import Workbench
-from fastmr.formats.text import KeyValueTextInput, TextInput
 from fastmr.operators.base import BuiltInReducer, ObjectReducer, ReduceFunction
 from fastmr.settings import REDUCERS, Setting, Settings
-from fastmr.streaming import aggregate, properties
+from fastmr.streaming import aggregate, formats, properties
+from fastmr.streaming.classes import class_of, short_name
 from fastmr.streaming.command import split_command
 from fastmr.streaming.key_options import parse_options
 from fastmr.streaming.operators import (
+    KEY_ONLY,
     CommandMapper,
     CommandReducer,
     Fields,
@@ -26,7 +27,6 @@ from fastmr.tasks.stage import Feed, Recipe
 
 # A package and then a capitalised name, as against a script such as Count.py or my.Job.sh.
 _JAVA_CLASS = re.compile(r"([a-z_]\w*\.)+[A-Z][\w$]*[a-z][\w$]*")
-_HADOOP_PACKAGE = re.compile(r"org\.apache\.hadoop\.mapred(uce)?\.([a-z]+\.)*")
 
 
 class Request(NamedTuple):
@@ -48,21 +48,18 @@ class ValueAggregator(ObjectReducer):
 
 
 def describe_job(request: Request, settings: Settings, notices: list[str]) -> tuple[Feed, Recipe]:
-    _class_of(settings, properties.GROUP_COMPARATOR, "", "KeyFieldBasedComparator")
+    class_of(settings, properties.GROUP_COMPARATOR, "", "KeyFieldBasedComparator")
     for row in properties.PIPE_FORMATS:
         if (settings[row] or "").lower() in ("typedbytes", "rawbytes"):
             raise BadInput(f"the pipe format {settings[row]} is not supported: only text is")
-    _class_of(settings, properties.OUTPUT_FORMAT, "TextOutputFormat")
-    input_class = _class_of(
-        settings, properties.INPUT_FORMAT, "TextInputFormat", "KeyValueTextInputFormat"
-    )
+    input_class, input_format = formats.input_format(settings)
     is_text = input_class == "TextInputFormat"
     reducers = 1 if settings[REDUCERS] is None else settings[REDUCERS]
     reducers = 0 if request.reducer == "NONE" else reducers
     order, partition_fields = _key_fields(settings) if reducers else (None, None)
 
     def program(command: str | None, identity: str) -> Program | None:
-        if command is None or _short_name(command) == identity:
+        if command is None or short_name(command) == identity:
             return None
         if _JAVA_CLASS.fullmatch(command):
             raise BadInput(f"{command} is a Java class, and fastmr runs no Java. Give a command")
@@ -72,8 +69,8 @@ def describe_job(request: Request, settings: Settings, notices: list[str]) -> tu
         program(request.mapper, "IdentityMapper"),
         settings[properties.IGNORE_KEY],
     )
-    has_offset_keys = mapping is None and is_text
-    aggregates = _short_name(request.reducer or "") in ("aggregate", "ValueAggregatorReducer")
+    has_offset_keys = mapping is None and input_class in formats.KEYED_BY_OFFSET
+    aggregates = short_name(request.reducer or "") in ("aggregate", "ValueAggregatorReducer")
     if (
         has_offset_keys
         and reducers
@@ -84,11 +81,12 @@ def describe_job(request: Request, settings: Settings, notices: list[str]) -> tu
         raise BadSetting("-reducer aggregate cannot have a comparator")
 
     reducer: BuiltInReducer = ValueAggregator()
+    reducing = None
     if not aggregates:
         reducing = program(request.reducer, "IdentityReducer") if reducers else None
         reducer = CommandReducer(reducing, order, combines=False)
     combining = None
-    if not (aggregates and _short_name(request.combiner or "") == "ValueAggregatorCombiner"):
+    if not (aggregates and short_name(request.combiner or "") == "ValueAggregatorCombiner"):
         combining = program(request.combiner, "IdentityReducer")
     key_fields = properties.KEY_FIELDS
     if combining and settings[key_fields["map"]] != settings[key_fields["reduce"]]:
@@ -99,15 +97,22 @@ def describe_job(request: Request, settings: Settings, notices: list[str]) -> tu
         )
     with_key = not (is_text if ignores_key is None else ignores_key)
     feed = Feed(
-        (TextInput if is_text else KeyValueTextInput)(encoding=None),
+        input_format,
         CommandMapper(mapping, with_key=with_key) if mapping else IdentityMapper(order),
+    )
+    last_side = "reduce" if reducing else "map" if mapping and not reducers else None
+    output_format, is_lazy = formats.output_format(
+        settings,
+        offset_keys=has_offset_keys and not reducing,
+        keys_only=last_side is not None and settings[properties.OUTPUT_PIPE[last_side]] == KEY_ONLY,
     )
     return feed, Recipe(
         combiner=combining and CommandReducer(combining, order, combines=True),
         reducer=reducer,
         reducers=reducers,
         partitioner=None if has_offset_keys else StreamingPartitioner(partition_fields, order),
-        lazy_output=request.lazy_output,
+        output_format=output_format,
+        lazy_output=request.lazy_output or is_lazy,
         short_names=True,
     )
 
@@ -120,23 +125,10 @@ def _key_fields(settings: Settings) -> tuple[Fields | None, Fields | None]:
         return Fields(parse_options(instead or settings[row] or "", row.name), separator)
 
     order = partition = None
-    if _class_of(settings, properties.COMPARATOR, "", "KeyFieldBasedComparator"):
+    if class_of(settings, properties.COMPARATOR, "", "KeyFieldBasedComparator"):
         order = fields(properties.COMPARATOR_OPTIONS)
     partitioners = ("HashPartitioner", "KeyFieldBasedPartitioner")
-    if _class_of(settings, properties.PARTITIONER, *partitioners) == partitioners[1]:
+    if class_of(settings, properties.PARTITIONER, *partitioners) == partitioners[1]:
         count = settings[properties.PARTITION_FIELDS]
         partition = fields(properties.PARTITIONER_OPTIONS, f"-k1,{count}" if count else None)
     return order if order and order.keys else None, partition
-
-
-def _short_name(name: str) -> str:
-    package = _HADOOP_PACKAGE.match(name)
-    return name[package.end() :] if package else name
-
-
-def _class_of(settings: Settings, row: Setting, default: str, *others: str) -> str:
-    name = _short_name(settings[row] or default)
-    if name not in (default, *others):
-        known = " and ".join(filter(None, (default, *others)))
-        raise BadInput(f"the Java class {settings[row]} is not supported here; only {known} can be")
-    return name

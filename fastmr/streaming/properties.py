@@ -44,8 +44,23 @@ TRUNCATE_LIMIT = _add(
     -1,
     "Cut settings to this length in a command's environment.",
 )
-INPUT_FORMAT = _add("mapred.input.format.class", TEXT, None, "As `-inputformat`.")
-OUTPUT_FORMAT = _add("mapred.output.format.class", TEXT, None, "As `-outputformat`.")
+INPUT_FORMAT = _add(
+    "mapred.input.format.class", TEXT, None, "As `-inputformat`.", "mapreduce.job.inputformat.class"
+)
+OUTPUT_FORMAT = _add(
+    "mapred.output.format.class",
+    TEXT,
+    None,
+    "As `-outputformat`.",
+    "mapreduce.job.outputformat.class",
+)
+LAZY_FORMAT = _add(
+    "mapreduce.output.lazyoutputformat.outputformat",
+    TEXT,
+    None,
+    "The format that LazyOutputFormat writes. Unset, it is TextOutputFormat.",
+    "mapred.lazy.output.format",
+)
 PARTITIONER = _add("mapred.partitioner.class", TEXT, None, "As `-partitioner`.")
 COMPARATOR = _add(
     "mapreduce.job.output.key.comparator.class",

@@ -1,0 +1,83 @@
+"""A record for each file."""
+
+from collections.abc import Generator
+
+from fastmr.core.errors import BadInput, BadRecord, locate
+from fastmr.formats.adapters import IteratedSource
+from fastmr.formats.base import InputFile, InputFormat, Split, Workbench
+from fastmr.formats.content import checked_compression, codec_of, open_content
+from fastmr.formats.encodings import input_encoding
+from fastmr.settings import MAX_LINE, Settings
+from fastmr.settings.inputs import MAX_BLOCK
+
+_READ_BYTES = 1 << 20
+
+
+class WholeFileInput(InputFormat):
+    """A pair for each file: its name, and its content as str, or as bytes if `encoding` is None.
+
+    Line ends stay as they are. Text loses its byte-order mark.
+    """
+
+    def __init__(
+        self,
+        *,
+        encoding: str | None = "utf-8",
+        errors: str = "strict",
+        compression: str | None = None,
+    ) -> None:
+        if encoding is not None:
+            input_encoding(encoding, errors)
+        self.encoding = encoding
+        self.errors = errors
+        self.compression = checked_compression(compression)
+
+    def whole_split(self, file: InputFile, settings: Settings) -> Split:
+        return Split(file, 0, file.size, divisible=False)
+
+    def open_source(self, split: Split, bench: Workbench) -> IteratedSource:
+        def placed() -> Generator[tuple[int, object]]:
+            try:
+                record: object = name, self._decoded(name, self._content(split.file, bench))
+            except BadRecord as error:
+                locate(error, "")
+                record = error
+            source.bytes_read = split.length
+            yield 0, record
+
+        name = split.file.name
+        source = IteratedSource(placed(), bench.control, name=name, keyed=True)
+        return source
+
+    def _content(self, file: InputFile, bench: Workbench) -> bytes:
+        """A compressed file does not say how far it expands, and so has the lower limit."""
+        plain = codec_of(file, self.compression) is None
+        limit = MAX_LINE if plain else MAX_BLOCK
+        most, size, chunks = bench.settings[limit], file.size * plain, []
+        if size <= most:
+            with open_content(file, bench.settings, self.compression) as content:
+                if plain:
+                    chunks.append(content.read(size))
+                    if len(chunks[0]) < size:
+                        raise BadInput(f"{file.name} got shorter while the job ran")
+                while not plain and size <= most and (chunk := content.read(_READ_BYTES)):
+                    chunks.append(chunk)
+                    size += len(chunk)
+        if size > most:
+            raise BadRecord(
+                f"the record at {file.name}, offset 0 is longer than {most} bytes. "
+                f"If that is right, raise {limit.name}"
+            )
+        return b"".join(chunks)
+
+    def _decoded(self, name: str, content: bytes) -> str | bytes:
+        if self.encoding is None:
+            return content
+        try:
+            return content.decode(self.encoding, self.errors).removeprefix("\ufeff")
+        except UnicodeDecodeError as error:
+            raise BadRecord(
+                f"{name} is not {self.encoding} text: byte {error.object[error.start]:#04x} at "
+                f"offset {error.start} ({error.reason}). Name its encoding with --encoding or "
+                "encoding=, or read bytes with --bytes or encoding=None"
+            ) from None

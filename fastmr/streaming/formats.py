@@ -1,0 +1,82 @@
+"""The formats that Hadoop's class names stand for. To a command, every key and value is bytes."""
+
+from fastmr.formats.adapters import CallingSink
+from fastmr.formats.base import InputFormat, Workbench
+from fastmr.formats.fixed_length import FixedLengthInput
+from fastmr.formats.nline import NLineInput
+from fastmr.formats.output import Destination, OutputFormat, Writer
+from fastmr.formats.text import KeyValueTextInput, TextInput
+from fastmr.formats.text_output import TextOutput
+from fastmr.settings import Settings
+from fastmr.streaming import properties
+from fastmr.streaming.classes import class_of
+
+KEYED_BY_OFFSET = {
+    "TextInputFormat": TextInput(encoding=None),
+    "CombineTextInputFormat": TextInput(encoding=None),
+    "NLineInputFormat": NLineInput(encoding=None),
+    "FixedLengthInputFormat": FixedLengthInput(),
+}
+_KEY_VALUE = "KeyValueTextInputFormat"
+_SEQUENCE_INPUTS = (
+    "SequenceFileInputFormat",
+    "SequenceFileAsTextInputFormat",
+    "CombineSequenceFileInputFormat",
+)
+_OUTPUTS = (
+    "TextOutputFormat",
+    "SequenceFileOutputFormat",
+    "MapFileOutputFormat",
+    "NullOutputFormat",
+)
+_LAZY = "LazyOutputFormat"
+
+
+def input_format(settings: Settings) -> tuple[str, InputFormat]:
+    """The class's short name, and its format."""
+    row = properties.INPUT_FORMAT
+    name = class_of(settings, row, *KEYED_BY_OFFSET, _KEY_VALUE, *_SEQUENCE_INPUTS)
+    if name in _SEQUENCE_INPUTS:
+        from fastmr.formats.sequence import SequenceFileInput
+
+        return name, SequenceFileInput(encoding=None, as_text=True)
+    return name, KeyValueTextInput(encoding=None) if name == _KEY_VALUE else KEYED_BY_OFFSET[name]
+
+
+def output_format(
+    settings: Settings, *, offset_keys: bool, keys_only: bool
+) -> tuple[OutputFormat, bool]:
+    """The format, and whether it makes no empty parts."""
+    name = class_of(settings, properties.OUTPUT_FORMAT, *_OUTPUTS, _LAZY)
+    if is_lazy := name == _LAZY:
+        name = class_of(settings, properties.LAZY_FORMAT, *_OUTPUTS)
+    if name == "TextOutputFormat":
+        return TextOutput(), is_lazy
+    if name == "NullOutputFormat":
+        return _NullOutput(), is_lazy
+    from fastmr.formats.sequence import MapFileOutput, SequenceFileOutput
+
+    kind = MapFileOutput if name == "MapFileOutputFormat" else SequenceFileOutput
+    key_class = "LongWritable" if offset_keys else "Text"
+    return kind(key_class=key_class, value_class="NullWritable" if keys_only else "Text"), is_lazy
+
+
+class _NullOutput(OutputFormat):
+    def open_writer(self, destination: Destination, bench: Workbench) -> Writer:
+        return _NullWriter(bench)
+
+
+class _NullWriter:
+    held_bytes = 0
+
+    def __init__(self, bench: Workbench) -> None:
+        self.sink = CallingSink(bench.keys, lambda key, value: None)
+
+    def finish(self) -> dict[str, int]:
+        return {}
+
+    def suspend(self) -> None:
+        pass
+
+    def abandon(self) -> None:
+        pass
