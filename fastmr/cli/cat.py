@@ -1,63 +1,117 @@
-"""Print files and output directories as text.
+"""Print files and output directories as text, whatever their format, codec or store.
 
-A pairs file is printed as TextOutput would have written it, and any other file as it is. A
-directory stands for the files in and below it whose names do not start with _ or a dot.
+Text, CSV and JSON Lines are decompressed and printed as they are. The records of a pairs file,
+SequenceFile, Avro or Parquet file are printed as TextOutput would have written them, or as JSON
+Lines with --json. A directory stands for the files in and below it whose names do not start with _
+or a dot. On a terminal, control characters are shown as escapes.
 
   fastmr cat counts/ | head
 """
 
 import argparse
-import shutil
+import os
 import sys
 from contextlib import closing
 
+from fastmr.cli import options
+from fastmr.cli.screen import Screen
 from fastmr.core.control import Control
-from fastmr.core.errors import BadInput, FastmrError
+from fastmr.core.errors import BadInput, FastmrError, place_of
 from fastmr.core.files import OutputFile
 from fastmr.core.keys import KeyCodec
 from fastmr.core.values import ValueCodec
-from fastmr.formats.base import InputFile
+from fastmr.formats.access import open_bytes
+from fastmr.formats.base import InputFile, InputFormat, Workbench
+from fastmr.formats.codecs import SNIFF_BYTES, by_suffix, sniff
 from fastmr.formats.listing import STANDARD_INPUT, UNKNOWN_SIZE, list_files
-from fastmr.formats.pairs import PairsInput, is_pairs_file
+from fastmr.formats.pairs import PAIRS_FORMAT, PairsInput
+from fastmr.formats.row_writers import JsonLinesWriter
 from fastmr.formats.text_writer import TextWriter
 from fastmr.settings import RECURSIVE, Settings
+from fastmr.settings.inputs import MAX_BLOCK
+
+_READ_BYTES = 256 << 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="+", metavar="PATH", help="a file, directory or glob")
-    parser.add_argument(
-        "--allow-pickle", action="store_true", help="read pickled objects, which can run any code"
-    )
+    add = parser.add_argument
+    add("paths", nargs="+", metavar="PATH", help="a file, directory, glob or URL")
+    add("--json", action="store_true", help="print records as JSON Lines, with their columns' names")
+    add("--allow-pickle", action="store_true", help="read pickled objects, which can run any code")
+    for flag, name, meaning in [
+        ("--storage-option", "storage_options", "an fsspec option for URLs"),
+        ("-D", "settings", f"a setting, such as {MAX_BLOCK.name}"),
+    ]:
+        pairs = {"type": options.setting_pair, "metavar": "NAME=VALUE", "default": []}
+        add(flag, dest=name, action="append", help=meaning, **pairs)  # type: ignore[arg-type]
 
 
 def run(arguments: argparse.Namespace) -> None:
-    settings = Settings({RECURSIVE.name: True})
-    for file in [file for path in arguments.paths for file in list_files(path, settings)]:
-        if file.size == UNKNOWN_SIZE:
+    settings = Settings({RECURSIVE.name: True, **dict(arguments.settings)})
+    storage = dict(arguments.storage_options)
+    files = [file for path in arguments.paths for file in list_files(path, settings, storage)]
+    bench = Workbench(settings, KeyCodec(ValueCodec()), Control())
+    descriptor = sys.stdout.fileno()
+    for file in files:
+        if file.size == UNKNOWN_SIZE and file.store is None:
             piped = "standard input" if file.path == STANDARD_INPUT else file.name
             raise BadInput(f"{piped} is not a regular file")
-        if is_pairs_file(file.path):
-            _print_pairs(file, PairsInput(allow_pickle=arguments.allow_pickle), settings)
-        else:
-            with open(file.path, "rb") as text:
-                shutil.copyfileobj(text, sys.stdout.buffer)
-            sys.stdout.buffer.flush()
-
-
-def _print_pairs(file: InputFile, pairs: PairsInput, settings: Settings) -> None:
-    control = Control()
-    writer = TextWriter(
-        OutputFile(sys.stdout.fileno(), control),
-        KeyCodec(ValueCodec()),
-        separator=b"\t",
-        encoding="utf-8",
-        errors="backslashreplace",
-    )
-    with closing(pairs.read(pairs.whole_split(file, settings), control)) as source:
+        out = OutputFile(descriptor, bench.control, codec=Screen() if os.isatty(descriptor) else None)
         try:
-            for key, value in source:
-                writer.put(key, value)
-        except (FastmrError, ImportError, AttributeError) as error:
-            raise BadInput(f"{source.place()}: {error}") from None
+            _print(file, out, bench, arguments)
         finally:
-            writer.finish()
+            out.finish()
+
+
+def _print(
+    file: InputFile, out: OutputFile, bench: Workbench, arguments: argparse.Namespace
+) -> None:
+    with open_bytes(file) as stored:
+        head = stored.read(SNIFF_BYTES)
+    if records := _record_format(file.name, head, arguments.allow_pickle):
+        _print_records(file, records, out, bench, arguments.json)
+        return
+    with open_bytes(file) as stored:
+        chunks = iter(lambda: stored.read(_READ_BYTES), b"")
+        if codec := by_suffix(file.name) or sniff(head):
+            chunks = codec.decode(stored, file.name, bench.settings[MAX_BLOCK])
+        for chunk in chunks:
+            out.write(chunk)
+
+
+def _record_format(name: str, head: bytes, allow_pickle: bool) -> InputFormat | None:
+    """None of these beginnings is text: Parquet's letters are followed by a control."""
+    if head.startswith(PAIRS_FORMAT.mark):
+        return PairsInput(allow_pickle=allow_pickle)
+    if head[:3] == b"SEQ" and b"\0" < head[3:4] < b"\t":
+        from fastmr.formats.sequence import SequenceFileInput
+
+        return SequenceFileInput(errors="surrogateescape")
+    if head.startswith(b"Obj\x01") or name.lower().endswith(".avro"):
+        from fastmr.formats.avro import AvroInput
+
+        return AvroInput()
+    if head.startswith(b"PAR1\x15") or name.lower().endswith(".parquet"):
+        from fastmr.formats.parquet import ParquetInput
+
+        return ParquetInput()
+    return None
+
+
+def _print_records(
+    file: InputFile, records: InputFormat, out: OutputFile, bench: Workbench, as_json: bool
+) -> None:
+    errors = "backslashreplace" if isinstance(records, PairsInput) else "surrogateescape"
+    writer = (
+        JsonLinesWriter(out, bench.keys, None, "surrogateescape")
+        if as_json
+        else TextWriter(out, bench.keys, separator=b"\t", encoding="utf-8", errors=errors)
+    )
+    with closing(records.open_source(records.whole_split(file, bench.settings), bench)) as source:
+        try:
+            for record in source:
+                writer.put(*(record if source.keyed else (None, record)))
+        except (FastmrError, ImportError, AttributeError) as error:
+            if place_of(error) == "" or file.name in str(error):
+                raise
+            raise BadInput(f"{source.place()}: {error}") from None
