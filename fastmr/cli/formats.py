@@ -138,6 +138,7 @@ def output_format_of(
     """The `usual` format, or else text. `columns` are names for a format that has them."""
     # Bytes that were escaped on the way in, or were not decoded, go out as they came.
     errors = vars(arguments).get("--errors", "surrogateescape" if reads_bytes(arguments) else None)
+    columns = columns or getattr(usual, "columns", None)
     hints = {"columns": columns, "errors": errors if "surrogate" in str(errors) else None}
     given = _given(arguments, _WRITING)
     if usual is None:

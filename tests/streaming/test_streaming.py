@@ -183,11 +183,11 @@ def test_settings_that_real_lines_have(stream):
         ("-numReduceTasks many", 3, "many"),
         ("-mapper absent", 1, "absent is neither"),
         ("-mapper com.example.MyMapper", 1, "com.example.MyMapper is a Java class"),
-        ("-inputformat SequenceFileInputFormat", 1, "SequenceFileInputFormat"),
+        ("-inputformat my.InputFormat", 1, "my.InputFormat"),
         ("-partitioner my.Partitioner", 1, "my.Partitioner"),
         ("-io typedbytes", 1, "typedbytes"),
         ("-D stream.map.output=rawbytes", 1, "rawbytes"),
-        ("-input hdfs://host/x", 1, "hdfs://host/x"),
+        ("-fs other://name", 1, "other://name"),
         (f"-mapper cat -D {COMPARATOR} -D mapred.text.key.comparator.options=-f", 3, "'-f'"),
     ],
 )
