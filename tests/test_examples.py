@@ -1,10 +1,14 @@
 """Each example, run as its docstring says, on a literal input and on an empty one."""
 
+import runpy
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from tests.support import ROOT, files_in, output_of, python, write
+import fastmr
+from tests.support import MAX_SPLIT, ROOT, collect, files_in, output_of, python, write
 
 ORDERS = "number,customer,amount\n1,c1,5\n2,c9,7\n"
 CUSTOMERS = "id,name\nc1,Ann\nc2,Bob\n"
@@ -15,6 +19,7 @@ JOBS = {
     "chain": ("in.tsv", "a\t1\tx\nb\t2\ty\nA\t3\tz\n", b"4\tA\n2\tB\n"),
     "visits": ("in.tsv", "u\t5000\t/\nu\t0\t/\nv\t1\t/\nu\t1800\t/\n", b"u\t2\nv\t1\n"),
     "inverted_index": ("in.txt", "A b, a\n", b"a\tin.txt\nb\tin.txt\n"),
+    "fasta_input": ("in.fasta", ">b one\nAC\nGT\n>a\n>c\nA", b"a\t0\nb one\t4\nc\t1\n"),
     "deduplicate": ("in.txt", b"z\r\n\xff\nz\n\nz\r\n\xff\n\n", b"z\r\n\xff\nz\n\n"),
 }
 
@@ -72,3 +77,35 @@ def test_pagerank(here):
     expected = {"a": 1.16337, "b": 0.64443, "c": 1.19220}
     assert {page: float(rank) for page, rank in ranks.items()} == pytest.approx(expected, abs=5e-3)
     assert sorted(map(str, Path().iterdir())) == ["links.txt", "out"]
+
+
+def test_convert(here):
+    parquet = pytest.importorskip("pyarrow.parquet")
+    example("convert", write("in.tsv", "a\t1\nb\t2\n"), "-o", "columns")
+    rows = parquet.read_table("columns").to_pylist()
+    assert rows == [{"name": "a", "amount": 1}, {"name": "b", "amount": 2}]
+    example("convert", "in.tsv", "-o", "seq", "--output-format", "sequence", "--compression", "gzip")
+    source = fastmr.Input("seq", fastmr.SequenceFileInput())
+    assert collect(source, reducers=0) == [("a", 1), ("b", 2)]
+
+
+def test_fasta_at_every_split_size(here):
+    text = ">a\nAC\nG\n>b\n>c\r\nT\r\n"
+    fasta = runpy.run_path(ROOT / "examples/fasta_input.py")["FastaInput"]()
+    source = fastmr.Input(write("in.fasta", text), fasta)
+    for size in range(1, len(text) + 1):
+        found = collect(source, reducers=0, settings={MAX_SPLIT: size})
+        assert found == [("a", "ACG"), ("b", ""), ("c", "T")]
+
+
+def test_sqlite_output_changes_the_table_only_on_success(here):
+    def table():
+        with closing(sqlite3.connect("counts.db")) as database:
+            return sorted(database.execute("SELECT * FROM counts"))
+
+    words = ("--database", "counts.db", "--reducers", 2, "--overwrite", "-o", "out")
+    example("sqlite_output", *words, write("in.txt", "a b a\n"), script=True)
+    assert table() == [("a", 2), ("b", 1)]
+    assert python(ROOT / "examples/sqlite_output.py", *words, write("in.txt", b"\xff")).status == 1
+    assert table() == [("a", 2), ("b", 1)]
+    assert not Path("counts.db.staging").exists()

@@ -9,9 +9,11 @@ import argparse
 import os
 import sys
 import types
+from contextlib import redirect_stdout
 
 from fastmr.cache import is_module
 from fastmr.cli import formats, options
+from fastmr.cli.reporter import Reporter
 from fastmr.cli.tool import run_with_options
 from fastmr.errors import JobFailed
 from fastmr.job import Job
@@ -28,7 +30,10 @@ def run(arguments: argparse.Namespace) -> None:
     # The file may import, at its top, what is given to its tasks.
     for path in map(os.path.abspath, arguments.modules):
         sys.path.append(os.path.dirname(path) if is_module(path) else path)
-    run_with_options(_load(arguments.file), arguments)
+    # With --json, standard output is for the report alone, also if the file fails to load.
+    with Reporter(arguments), redirect_stdout(sys.stderr if arguments.json else sys.stdout):
+        job = _load(arguments.file)
+    run_with_options(job, arguments)
 
 
 def _load(path: str) -> Job:

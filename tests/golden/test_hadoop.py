@@ -15,7 +15,15 @@ if not os.environ.get("HADOOP_GOLDEN"):
 
 GOLDEN = Path(os.environ["HADOOP_GOLDEN"]).resolve()
 CASES = {case["id"]: case for case in json.loads((GOLDEN / "manifest.json").read_text())["cases"]}
-DIFFERENT_ON_PURPOSE = ("lines-maxlength-", "list-hidden-named")
+# docs/hadoop.md gives the reasons.
+DIFFERENT_ON_PURPOSE = (
+    "lines-maxlength-",
+    "list-hidden-named",
+    "keyvalue-separator",
+    "keys-double",
+    "keyfield-compare-",
+)
+NOT_COMBINED = {"fastmr.input.combine.files": False}
 BYTES = fastmr.TextInput(encoding=None)
 
 
@@ -67,7 +75,8 @@ def record_counters(counters):
 @pytest.mark.parametrize("case", cases("wordcount-", "empty-", "keys-long", "keys-int"))
 def test_part_files_and_counters(case, tmp_path):
     job = job_of(case, total)
-    result = job.run(case["input"], tmp_path / "out", settings=case["settings"], executor="inline")
+    settings = case["settings"] | NOT_COMBINED
+    result = job.run(case["input"], tmp_path / "out", settings=settings, executor="inline")
     assert files_in(tmp_path / "out") == files_in(case["expected"])
     expected = record_counters(case["counters"] | case["counters_one_spill"])
     assert {name: result.counters[name] for name in expected} == expected
@@ -82,7 +91,7 @@ def test_part_files_with_the_native_sum(case, tmp_path):
 
 @pytest.mark.parametrize("case", cases("map-only-"))
 def test_map_only(case, tmp_path):
-    job, settings = job_of(case, total), case["settings"]
+    job, settings = job_of(case, total), case["settings"] | NOT_COMBINED
     with pytest.warns(fastmr.Notice, match="with 0 reducers"):
         result = job.run(case["input"], tmp_path / "out", settings=settings, executor="inline")
     ours, theirs = files_in(tmp_path / "out"), files_in(case["expected"])
@@ -108,8 +117,8 @@ class WholeSplit(fastmr.Mapper):
 def test_each_split_has_the_same_records(case):
     def read():
         job = fastmr.Job(mapper=WholeSplit, reducers=0, input_format=BYTES)
-        source = fastmr.Input(case["input"])
-        return list(job.collect(source, settings=case["settings"], executor="inline"))
+        source, settings = fastmr.Input(case["input"]), case["settings"] | NOT_COMBINED
+        return list(job.collect(source, settings=settings, executor="inline"))
 
     if "error" in case:
         with pytest.raises(fastmr.JobFailed, match=re.escape(case["input"])):
