@@ -5,11 +5,11 @@ from contextlib import closing
 from functools import partial
 
 from fastmr.formats.base import InputFile, Split, Workbench
+from fastmr.formats.decoded import DecodedInput
 from fastmr.formats.json_values import JsonSource
 from fastmr.formats.output import Destination
 from fastmr.formats.row_writers import JsonLinesWriter
 from fastmr.formats.shapes import checked_columns
-from fastmr.formats.text import DecodedInput
 from fastmr.formats.text_output import EncodedOutput
 from fastmr.settings.inputs import MAX_JSON_DEPTH
 

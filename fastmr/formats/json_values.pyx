@@ -40,6 +40,9 @@ cdef class JsonSource(Source):
     def bytes_read(self):
         return self._lines.bytes_read
 
+    def counters(self):
+        return self._lines.counters()
+
     def place(self):
         return self._lines.place()
 

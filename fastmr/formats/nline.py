@@ -1,15 +1,18 @@
 """Text with a map for every so many lines."""
 
 from contextlib import closing
-from itertools import pairwise
+from itertools import count, pairwise
 
 from fastmr.core.control import Control
 from fastmr.core.errors import BadInput
 from fastmr.core.keys import KeyCodec
+from fastmr.core.streams import Source
 from fastmr.core.values import ValueCodec
-from fastmr.formats.base import Split, Workbench
+from fastmr.formats.base import InputFile, Split, Workbench
+from fastmr.formats.boundaries import RecordEnds
+from fastmr.formats.decoded import DecodedInput
 from fastmr.formats.lines import LineSource
-from fastmr.formats.text import DecodedInput
+from fastmr.formats.windows import Window
 from fastmr.settings import Settings
 from fastmr.settings.inputs import LINES_PER_MAP
 
@@ -37,32 +40,40 @@ class NLineInput(DecodedInput):
 
     def own_splits(self, whole: Split, settings: Settings) -> list[Split]:
         wanted = self.lines or settings[LINES_PER_MAP]
+        starts: list[int] = []
+        numbers = count()
+
+        def note(source: Source, error: Exception | None = None) -> None:
+            if next(numbers) % wanted == 0:
+                starts.append(source.position)
+            if len(starts) > _MOST_MAPS:
+                raise BadInput(
+                    f"{whole.file.name} would make more than {_MOST_MAPS} maps. Give each more "
+                    f"lines, with NLineInput(lines) or {LINES_PER_MAP.name}"
+                )
+
         bench = Workbench(settings, KeyCodec(ValueCodec()), Control())
-        firsts: list[int] = []
-
-        def count(source: LineSource, error: Exception | None = None) -> None:
-            nonlocal seen
-            if seen % wanted == 0:
-                firsts.append(source.position)
-            seen += 1
-
-        seen = 0
-        with closing(self.open_lines(whole, bench)) as lines:
-            lines.on_bad_record = count  # Its map will fail on it, or skip it.
+        with closing(self._open_window(whole.file, bench)) as window:
+            lines = self._lines_in(window, _ExactEnds(), whole, bench, LineSource)
+            lines.on_bad_record = note  # Its map will fail on it, or skip it.
             for _ in lines:
-                count(lines)
-                if len(firsts) > _MOST_MAPS:
-                    raise BadInput(
-                        f"{whole.file.name} would make more than {_MOST_MAPS} maps. Give each "
-                        f"more lines, with NLineInput(lines) or {LINES_PER_MAP.name}"
-                    )
-            size = lines.bytes_read
-        # A line belongs to the split that holds the byte before it.
-        edges = [max(0, first - 1) for first in firsts]
-        return [
-            Split(whole.file, start, end - start, divisible=False)
-            for start, end in pairwise([*edges, size - (len(edges) == 1 and size > 1)])
-        ]
+                note(lines)
+            edges = pairwise([*starts, window.end])
+        return [Split(whole.file, start, end - start, divisible=False) for start, end in edges]
+
+    def pieces(self, whole: Split, directory: str, bench: Workbench) -> None:
+        return None
 
     def open_source(self, split: Split, bench: Workbench) -> LineSource:
         return self.open_lines(split, bench, ranged=True)
+
+    def _record_ends(self, file: InputFile, bench: Workbench) -> RecordEnds:
+        return _ExactEnds()
+
+
+class _ExactEnds(RecordEnds):
+    """These splits start and end where lines do. By the usual rule, no split could start with the
+    second line of a file whose first is empty."""
+
+    def owned_range(self, window: Window, split: Split, longest: int) -> tuple[int, int]:
+        return split.start, split.start + split.length
