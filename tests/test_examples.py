@@ -84,7 +84,9 @@ def test_convert(here):
     example("convert", write("in.tsv", "a\t1\nb\t2\n"), "-o", "columns")
     rows = parquet.read_table("columns").to_pylist()
     assert rows == [{"name": "a", "amount": 1}, {"name": "b", "amount": 2}]
-    example("convert", "in.tsv", "-o", "seq", "--output-format", "sequence", "--compression", "gzip")
+    example(
+        "convert", "in.tsv", "-o", "seq", "--output-format", "sequence", "--compression", "gzip"
+    )
     source = fastmr.Input("seq", fastmr.SequenceFileInput())
     assert collect(source, reducers=0) == [("a", 1), ("b", 2)]
 

@@ -36,7 +36,9 @@ _READ_BYTES = 256 << 10
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("paths", nargs="+", metavar="PATH", help="a file, directory, glob or URL")
-    add("--json", action="store_true", help="print records as JSON Lines, with their columns' names")
+    add(
+        "--json", action="store_true", help="print records as JSON Lines, with their columns' names"
+    )
     add("--allow-pickle", action="store_true", help="read pickled objects, which can run any code")
     for flag, name, meaning in [
         ("--storage-option", "storage_options", "an fsspec option for URLs"),
@@ -56,7 +58,9 @@ def run(arguments: argparse.Namespace) -> None:
         if file.size == UNKNOWN_SIZE and file.store is None:
             piped = "standard input" if file.path == STANDARD_INPUT else file.name
             raise BadInput(f"{piped} is not a regular file")
-        out = OutputFile(descriptor, bench.control, codec=Screen() if os.isatty(descriptor) else None)
+        out = OutputFile(
+            descriptor, bench.control, codec=Screen() if os.isatty(descriptor) else None
+        )
         try:
             _print(file, out, bench, arguments)
         finally:

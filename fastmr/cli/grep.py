@@ -40,7 +40,9 @@ def run(arguments: argparse.Namespace) -> None:
         matches = Matches(re.compile(source, re.IGNORECASE if arguments.ignore_case else 0), group)
     except (re.error, ValueError) as error:
         raise argparse.ArgumentTypeError(f"{arguments.pattern!r}: {error}") from None
-    counting = Job(mapper=matches if gives_lines(input_format) else OfEachText(matches), reducer=Sum())
+    counting = Job(
+        mapper=matches if gives_lines(input_format) else OfEachText(matches), reducer=Sum()
+    )
     # Equal counts go by their matches, so that the order does not depend on the partitions.
     ranking = Job(mapper=_count_and_match, descending=[0], total_order=True, reducers=1)
     run_with_options(counting.then(ranking), arguments, columns=("count", "match"))

@@ -1,12 +1,16 @@
 """Binary records that all have one length."""
 
-from fastmr.core.errors import BadSetting
+from fastmr.core.errors import BadInput, BadSetting
 from fastmr.formats.access import open_bytes
 from fastmr.formats.base import InputFile, InputFormat, Split, Workbench
+from fastmr.formats.codecs import SNIFF_BYTES, sniff
 from fastmr.formats.content import checked_compression, codec_of, open_content
 from fastmr.formats.fixed_records import FixedSource, partial_record
 from fastmr.settings import Settings
 from fastmr.settings.inputs import RECORD_LENGTH
+
+# Records of small numbers could be taken for these.
+_WITHOUT_MAGIC = ("deflate", "lz4", "snappy")
 
 
 class FixedLengthInput(InputFormat):
@@ -24,6 +28,7 @@ class FixedLengthInput(InputFormat):
     def whole_split(self, file: InputFile, settings: Settings) -> Split:
         length, plain = self._length(settings), codec_of(file, self.compression) is None
         if plain and file.size % length:
+            self._check_is_not_compressed(file)
             raise partial_record(file.name, file.size, length)
         return Split(file, 0, file.size, divisible=plain)
 
@@ -34,9 +39,21 @@ class FixedLengthInput(InputFormat):
             return FixedSource(content, file.name, length, bench.control, 0, None)
         # A record belongs to the split that it starts in.
         start, end = (-(-at // length) * length for at in (split.start, split.start + split.length))
+        if split.start == 0:
+            self._check_is_not_compressed(file)
         stored = open_bytes(file)
         stored.seek(start)
         return FixedSource(stored, file.name, length, bench.control, start, end)
+
+    def _check_is_not_compressed(self, file: InputFile) -> None:
+        if self.compression is None:
+            with open_bytes(file) as stored:
+                codec = sniff(stored.read(SNIFF_BYTES))
+            if codec and codec.name not in _WITHOUT_MAGIC:
+                raise BadInput(
+                    f"the input {file.name} begins as {codec.name} does. Say what it is with "
+                    f"--input-compression or compression=: {codec.name}, or none"
+                )
 
     def _length(self, settings: Settings) -> int:
         length: int | None = self.length or settings[RECORD_LENGTH]

@@ -5,6 +5,7 @@ from collections.abc import Generator
 from fastmr.core.errors import BadInput, BadRecord, locate
 from fastmr.formats.adapters import IteratedSource
 from fastmr.formats.base import InputFile, InputFormat, Split, Workbench
+from fastmr.formats.codecs import SNIFF_BYTES, sniff
 from fastmr.formats.content import checked_compression, codec_of, open_content
 from fastmr.formats.encodings import input_encoding
 from fastmr.settings import MAX_LINE, Settings
@@ -38,7 +39,7 @@ class WholeFileInput(InputFormat):
     def open_source(self, split: Split, bench: Workbench) -> IteratedSource:
         def placed() -> Generator[tuple[int, object]]:
             try:
-                record: object = name, self._decoded(name, self._content(split.file, bench))
+                record: object = name, self._decoded(split.file, self._content(split.file, bench))
             except BadRecord as error:
                 locate(error, "")
                 record = error
@@ -70,14 +71,19 @@ class WholeFileInput(InputFormat):
             )
         return b"".join(chunks)
 
-    def _decoded(self, name: str, content: bytes) -> str | bytes:
+    def _decoded(self, file: InputFile, content: bytes) -> str | bytes:
         if self.encoding is None:
             return content
         try:
             return content.decode(self.encoding, self.errors).removeprefix("\ufeff")
         except UnicodeDecodeError as error:
+            if self.compression is None and (codec := sniff(content[:SNIFF_BYTES])):
+                raise BadRecord(
+                    f"{file.name} is compressed with {codec.name}. Give it the suffix "
+                    f"{codec.suffix}, or use --input-compression or compression="
+                ) from None
             raise BadRecord(
-                f"{name} is not {self.encoding} text: byte {error.object[error.start]:#04x} at "
+                f"{file.name} is not {self.encoding} text: byte {error.object[error.start]:#04x} at "
                 f"offset {error.start} ({error.reason}). Name its encoding with --encoding or "
                 "encoding=, or read bytes with --bytes or encoding=None"
             ) from None

@@ -85,7 +85,9 @@ def test_flags_change_a_jobs_own_formats_and_keep_their_other_options(capsys):
     job = fastmr.Job(
         mapper=lambda row: [(row["a"], row["b"])],
         input_format=fastmr.CsvInput(dicts=True),
-        output_format=fastmr.PartitionedOutput("x", fastmr.CsvOutput(columns=["x", "y"], header=True)),
+        output_format=fastmr.PartitionedOutput(
+            "x", fastmr.CsvOutput(columns=["x", "y"], header=True)
+        ),
     )
     words = [write("in.csv", "a;b\n1;2\n"), "-o", "out", "--delimiter", ";", "--compression", "gz"]
     fastmr.main(job, argv=words)
@@ -103,7 +105,9 @@ def test_a_scripts_own_flags_win(capsys):
     assert output_of("out") == b"mine\nmine\n"
 
 
-@pytest.mark.parametrize(("module", "name", "_"), [*formats._INPUTS.values(), *formats._OUTPUTS.values()])
+@pytest.mark.parametrize(
+    ("module", "name", "_"), [*formats._INPUTS.values(), *formats._OUTPUTS.values()]
+)
 def test_each_format_can_be_made_again_from_its_attributes(module, name, _):
     kind = getattr(import_module(f"fastmr.formats.{module}"), name)
     made = kind()
@@ -141,7 +145,9 @@ def test_cat_goes_by_content_where_names_say_nothing(succeed):
     assert succeed("cat --json out").startswith(b'{"word":"cat","count":1}\n')
 
 
-@pytest.mark.parametrize("name", ["text --compression gzip", "sequence", "avro", "parquet", "pairs"])
+@pytest.mark.parametrize(
+    "name", ["text --compression gzip", "sequence", "avro", "parquet", "pairs"]
+)
 def test_cat_names_a_file_that_is_cut_short(command, succeed, name):
     needs_extra(name)
     succeed(f"wordcount in.txt -o out --output-format {name}")
@@ -170,8 +176,14 @@ def test_cat_sends_no_controls_to_a_terminal(succeed):
 @pytest.mark.parametrize(
     ("flags", "parts"),
     [
-        ("-inputformat org.apache.hadoop.mapred.lib.NLineInputFormat", [b"0\tthe cat\n", b"8\tthe\n"]),
-        ("-inputformat NLineInputFormat -D stream.map.input.ignoreKey=true", [b"the cat\t\n", b"the\t\n"]),
+        (
+            "-inputformat org.apache.hadoop.mapred.lib.NLineInputFormat",
+            [b"0\tthe cat\n", b"8\tthe\n"],
+        ),
+        (
+            "-inputformat NLineInputFormat -D stream.map.input.ignoreKey=true",
+            [b"the cat\t\n", b"the\t\n"],
+        ),
         (
             "-inputformat org.apache.hadoop.mapreduce.lib.input.CombineTextInputFormat",
             [b"0\tthe cat\n8\tthe\n"],

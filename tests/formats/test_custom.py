@@ -106,7 +106,9 @@ def test_each_part_has_its_own_copy(lazy):
     job = fastmr.Job(mapper=numbers, reducers=3, output_format=Reprs(), lazy_output=lazy)
     result = job.run(write("in", "1 2 4"), "out", executor="inline")
     parts = {"part-r-00001.py": b"[(1, 1), (4, 0)]", "part-r-00002.py": b"[(2, 0)]"}
-    assert files_in("out") == {"_SUCCESS": b"", **parts} | ({} if lazy else {"part-r-00000.py": b"[]"})
+    assert files_in("out") == {"_SUCCESS": b"", **parts} | (
+        {} if lazy else {"part-r-00000.py": b"[]"}
+    )
     assert lazy or result.counters["BYTES_WRITTEN"] == 26
 
 
@@ -210,4 +212,6 @@ def test_hooks_meet_no_attempt_of_an_earlier_run_and_hear_of_withdrawn_ones():
     committer.commit_task(Attempt(reducing, 1))
     committer.discard_task(reducing)
     assert not committer.has_task(reducing)
-    assert logged.calls == [f"{hook}_task r_000000_{n}" for n in (0, 1) for hook in ("commit", "abort")]
+    assert logged.calls == [
+        f"{hook}_task r_000000_{n}" for n in (0, 1) for hook in ("commit", "abort")
+    ]

@@ -53,7 +53,9 @@ def test_any_cut_into_splits_gives_the_unsplit_read():
     whole = collect(source, mapper=fastmr.Mapper, reducers=0)
     assert [value for _, value in whole] == [[{}], *VALUES]
     for size in range(1, len(text) + 1, 2):
-        assert collect(source, mapper=fastmr.Mapper, reducers=0, settings={MAX_SPLIT: size}) == whole
+        assert (
+            collect(source, mapper=fastmr.Mapper, reducers=0, settings={MAX_SPLIT: size}) == whole
+        )
 
 
 def test_unicode_line_separators_end_no_line():
@@ -63,7 +65,12 @@ def test_unicode_line_separators_end_no_line():
 def test_values_are_those_of_pythons_json():
     choose = random.Random(8)
     lines = [
-        *(str(sign * 2**bits + step) for bits in (53, 63, 64, 900) for sign in (1, -1) for step in (-1, 0, 1)),
+        *(
+            str(sign * 2**bits + step)
+            for bits in (53, 63, 64, 900)
+            for sign in (1, -1)
+            for step in (-1, 0, 1)
+        ),
         *(f"{choose.random():.25f}e{choose.randint(-330, 310)}" for _ in range(200)),
         *['"\\ud800"', '"\\ud83d\\ude00"', '{"a":1,"a":2}', "-0", "-0.0", "1E400", "-Infinity"],
     ]
@@ -106,7 +113,11 @@ def test_nesting():
 
     assert depths(nested(500)) == 500
     assert depths(nested(3000), {DEPTH: 3000}) == 3000
-    for text, settings in [(nested(501), {}), ("0\n" + '{"a":' * 10**6, {}), (nested(3), {DEPTH: 2})]:
+    for text, settings in [
+        (nested(501), {}),
+        ("0\n" + '{"a":' * 10**6, {}),
+        (nested(3), {DEPTH: 2}),
+    ]:
         message = refusal(text, settings=settings)
         assert "in.jsonl, offset 2 nests" in message
         assert DEPTH in message

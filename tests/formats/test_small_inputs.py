@@ -91,6 +91,13 @@ def test_a_partial_record(name):
     assert f"{name} ends inside a record: the one at offset 8 has 3 of its 4 bytes" in message
 
 
+@pytest.mark.parametrize(
+    "format", [fastmr.FixedLengthInput(1), fastmr.FixedLengthInput(99), fastmr.WholeFileInput()]
+)
+def test_compressed_bytes_without_their_suffix(format):
+    assert "--input-compression" in refusal(write("in", gzip.compress(b"x")), format)
+
+
 def test_fixed_length_needs_a_length():
     assert "record.length" in refusal(write("in", "x"), fastmr.FixedLengthInput())
 

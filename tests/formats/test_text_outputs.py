@@ -75,7 +75,11 @@ def test_other_programs_read_large_and_empty_parts(program):
     ("compression", "settings", "name"),
     [
         (None, {COMPRESS: "true"}, "part-m-00000.deflate"),
-        (None, {"mapred.output.compress": True, f"{COMPRESS}.codec": "GzipCodec"}, "part-m-00000.gz"),
+        (
+            None,
+            {"mapred.output.compress": True, f"{COMPRESS}.codec": "GzipCodec"},
+            "part-m-00000.gz",
+        ),
         (None, {f"{COMPRESS}.codec": "gzip"}, "part-m-00000"),
         ("none", {COMPRESS: "true"}, "part-m-00000"),
         ("zstd", {COMPRESS: "true", f"{COMPRESS}.codec": "gzip"}, "part-m-00000.zst"),

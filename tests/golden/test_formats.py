@@ -95,7 +95,9 @@ def test_the_old_apis_word_count(command):
     Path("words.sh").write_text("LC_ALL=C tr -s ' \\t' '\\n\\n' | LC_ALL=C sed '/^$/d; s/$/\\t1/'")
     summing = "awk -F '\\t' '{ n[$1] += $2 } END { for (w in n) print w FS n[w] | \"sort\" }'"
     flags = ("-files", "words.sh", "-mapper", "sh words.sh", "-reducer", summing)
-    parts = streaming(command, GOLDEN / case["input"], case["settings"], *flags, "-cmdenv", "LC_ALL=C")
+    parts = streaming(
+        command, GOLDEN / case["input"], case["settings"], *flags, "-cmdenv", "LC_ALL=C"
+    )
     assert parts == files_in(GOLDEN / case["expected"])
 
 
