@@ -1,0 +1,102 @@
+"""Avro's object container files, whose records fastavro reads and writes."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from fastmr.core.streams import Source
+from fastmr.extras import require
+from fastmr.formats.avro.container import CODEC_NAMES, MAGIC
+from fastmr.formats.avro.schemas import RULES
+from fastmr.formats.base import InputFormat, Split, Workbench
+from fastmr.formats.output import Destination, OutputFormat, Writer
+from fastmr.formats.shapes import checked_columns
+from fastmr.formats.typed.choices import check_installed, inner_codec, new_row_type
+from fastmr.settings import Settings
+
+__all__ = ["MAGIC", "AvroInput", "AvroOutput"]
+
+Schema = Mapping[str, Any] | list[Any] | str
+
+_EXTRA = ("fastavro", "avro", "Avro")
+
+
+class AvroInput(InputFormat):
+    """The records of Avro files, which are usually dicts. A record's position is the offset of its
+    block. A `reader_schema` picks fields, and fills in defaults, by Avro's rules."""
+
+    overhead_bytes = 16 << 20
+
+    def __init__(self, *, reader_schema: Schema | None = None) -> None:
+        check_installed(*_EXTRA)
+        self.reader_schema = _checked(reader_schema)
+
+    def open_source(self, split: Split, bench: Workbench) -> Source:
+        require(*_EXTRA)
+        from fastmr.formats.avro.reader import AvroSource
+
+        return AvroSource(split, self.reader_schema, bench)
+
+
+class AvroOutput(OutputFormat):
+    """A record for each pair: the key's fields and then the value's, named by `columns` or by the
+    `schema`. With no schema, one is inferred from all of the records."""
+
+    overhead_bytes = 16 << 20
+
+    def __init__(
+        self,
+        *,
+        columns: Sequence[str] | None = None,
+        schema: Schema | None = None,
+        compression: str | None = None,
+    ) -> None:
+        check_installed(*_EXTRA)
+        if columns is not None and schema is not None:
+            raise ValueError("a schema names the columns, so give columns= or schema=, not both")
+        self.columns = checked_columns(columns)
+        self.schema = _checked(schema)
+        self.compression = compression
+        self.check(Settings({}))
+
+    def check(self, settings: Settings) -> None:
+        new_row_type(RULES, self.columns)
+        self._codec(settings)
+
+    def working_bytes(self, settings: Settings) -> int:
+        return 18 << 20 if self._codec(settings) in ("bzip2", "xz") else 0
+
+    def open_writer(self, destination: Destination, bench: Workbench) -> Writer:
+        require(*_EXTRA)
+        from fastmr.formats.avro.writer import AvroWriter
+
+        path = os.path.join(destination.directory, destination.name + ".avro")
+        return AvroWriter(path, self.schema, self.columns, self._codec(bench.settings), bench)
+
+    def reconcile(self, paths: Sequence[str], bench: Workbench) -> None:
+        """Give all parts one schema, where each has inferred its own."""
+        if self.schema is None and len(paths) > 1:
+            from fastmr.formats.avro.writer import give_one_schema
+
+            give_one_schema(paths, self._codec(bench.settings), bench.control)
+
+    def _codec(self, settings: Settings) -> str:
+        return inner_codec(self.compression, settings, CODEC_NAMES, "Avro") or "null"
+
+
+def _checked(schema: Schema | None) -> Any:
+    """As plain JSON. It may have come as JSON text, or from fastavro.parse_schema()."""
+    if schema is None:
+        return None
+    fastavro = require(*_EXTRA)
+    try:
+        if isinstance(schema, str) and not schema.isidentifier():
+            schema = json.loads(schema)
+        if isinstance(schema, Mapping):
+            schema = {name: part for name, part in schema.items() if not name.startswith("__")}
+        plain = json.loads(json.dumps(schema))
+        fastavro.parse_schema(plain)
+    except Exception as error:  # fastavro raises many kinds, KeyError among them.
+        raise ValueError(f"that is not an Avro schema: {type(error).__name__}: {error}") from None
+    return plain

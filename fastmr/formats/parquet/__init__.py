@@ -1,0 +1,96 @@
+"""Parquet files, which pyarrow reads and writes. It is imported only where it is used."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from fastmr.core.streams import Source
+from fastmr.extras import require
+from fastmr.formats.base import InputFormat, Split, Workbench
+from fastmr.formats.output import Destination, OutputFormat, Writer
+from fastmr.formats.shapes import checked_columns
+from fastmr.formats.typed.choices import check_installed, inner_codec
+from fastmr.settings import Settings
+
+__all__ = ["MAGIC", "ParquetInput", "ParquetOutput"]
+
+MAGIC = b"PAR1"
+
+_EXTRA = ("pyarrow", "parquet", "Parquet")
+_CODEC_NAMES = {name: name for name in ("none", "snappy", "gzip", "zstd", "lz4", "brotli")} | {
+    "deflate": "gzip"
+}
+_LIBRARY_BYTES = 70 << 20
+
+
+class ParquetInput(InputFormat):
+    """The rows of Parquet files, as dicts. A row's position is its number in the file, from 0.
+
+    Only the `columns` that are named are read. With `batches`, a record is a dict of NumPy arrays
+    that holds many rows, or at most that many if it is a number.
+    """
+
+    is_native = True
+    overhead_bytes = _LIBRARY_BYTES + (20 << 20)
+
+    def __init__(
+        self, *, columns: Sequence[str] | None = None, batches: bool | int = False
+    ) -> None:
+        check_installed(*_EXTRA)
+        if not isinstance(batches, int) or batches < 0:
+            raise ValueError(f"batches is True, False or a number of rows, not {batches!r}")
+        self.columns = checked_columns(columns)
+        self.batches = batches
+
+    def open_source(self, split: Split, bench: Workbench) -> Source:
+        require(*_EXTRA)
+        from fastmr.formats.parquet.reader import ParquetSource
+
+        return ParquetSource(split, self.columns, self.batches, bench)
+
+
+class ParquetOutput(OutputFormat):
+    """A row for each pair: the key's fields and then the value's, named by `columns` or by the
+    `schema`, which is anything that pyarrow.schema() takes. With no schema, one is inferred from
+    all of the rows. `compression` is snappy unless Hadoop's settings name another."""
+
+    overhead_bytes = _LIBRARY_BYTES + (40 << 20)
+
+    def __init__(
+        self,
+        *,
+        columns: Sequence[str] | None = None,
+        schema: Any = None,
+        compression: str | None = None,
+    ) -> None:
+        check_installed(*_EXTRA)
+        if columns is not None and schema is not None:
+            raise ValueError("a schema names the columns, so give columns= or schema=, not both")
+        self.columns = checked_columns(columns)
+        self.schema = None
+        if schema is not None:
+            from fastmr.formats.parquet.schemas import checked_schema
+
+            self.schema = checked_schema(schema)
+        self.compression = compression
+        self.check(Settings({}))
+
+    def check(self, settings: Settings) -> None:
+        self._codec(settings)
+
+    def open_writer(self, destination: Destination, bench: Workbench) -> Writer:
+        require(*_EXTRA)
+        from fastmr.formats.parquet.writer import ParquetWriter
+
+        path = os.path.join(destination.directory, destination.name + ".parquet")
+        return ParquetWriter(path, self.schema, self.columns, self._codec(bench.settings), bench)
+
+    def reconcile(self, paths: Sequence[str], bench: Workbench) -> None:
+        """Give all parts one schema, where each has inferred its own."""
+        if self.schema is None and len(paths) > 1:
+            from fastmr.formats.parquet.writer import give_one_schema
+
+            give_one_schema(paths, self._codec(bench.settings), bench.control)
+
+    def _codec(self, settings: Settings) -> str:
+        return inner_codec(self.compression, settings, _CODEC_NAMES, "Parquet") or "snappy"

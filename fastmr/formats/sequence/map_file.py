@@ -1,0 +1,97 @@
+"""Write MapFiles: a directory with a sorted SequenceFile `data`, and an `index` to some keys."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from fastmr.core.errors import UnusableRecord, shown
+from fastmr.formats.adapters import CallingSink
+from fastmr.formats.base import Workbench
+from fastmr.formats.codecs import by_name
+from fastmr.formats.output import Destination, Writer
+from fastmr.formats.sequence.header import Header
+from fastmr.formats.sequence.output import SequenceFileOutput
+from fastmr.formats.sequence.writables import PACKAGE
+from fastmr.formats.sequence.writer import SequenceWriter
+from fastmr.formats.shapes import plain
+
+_INDEX_INTERVAL = 128
+_INDEX_BLOCK_BYTES = 64 << 10
+
+
+class MapFileOutput(SequenceFileOutput):
+    """Each part as a MapFile, in which Hadoop can look keys up. Keys have to come in ascending
+    order, as they do from a reducer that keeps them."""
+
+    def open_writer(self, destination: Destination, bench: Workbench) -> Writer:
+        directory = os.path.join(destination.directory, destination.name)
+        os.mkdir(directory)
+        data = self._open(os.path.join(directory, "data"), self._header(bench.settings), bench)
+        return _MapFileWriter(directory, data, bench)
+
+    def reconcile(self, paths: Sequence[str], bench: Workbench) -> None:
+        super().reconcile([os.path.join(path, "data") for path in paths], bench)
+
+    def _write_empty(self, path: str, key_class: str, value_class: str, bench: Workbench) -> None:
+        super()._write_empty(path, key_class, value_class, bench)
+        directory = os.path.dirname(path)
+        os.unlink(os.path.join(directory, "index"))
+        _open_index(directory, key_class, bench).finish()
+
+
+def _open_index(directory: str, key_class: str | None, bench: Workbench) -> SequenceWriter:
+    header = Header(key_class, PACKAGE + "LongWritable", by_name("deflate"), in_blocks=True)
+    path = os.path.join(directory, "index")
+    return SequenceWriter(path, bench.keys, bench.control, header, _INDEX_BLOCK_BYTES)
+
+
+class _MapFileWriter:
+    def __init__(self, directory: str, data: SequenceWriter, bench: Workbench) -> None:
+        self.sink = CallingSink(bench.keys, self._write)
+        self._data = data
+        self._index = _open_index(directory, data.header.key_class, bench)
+        self._last_key: Any = None
+        self._next_entry = 0
+        self._indexed_start = -1
+
+    def _write(self, key: Any, value: Any) -> None:
+        order = plain(key)
+        if isinstance(order, dict):
+            raise UnusableRecord(f"a MapFile's keys are sorted, so {shown(key)} cannot be one")
+        if isinstance(order, str):
+            order = order.encode("utf-8", "surrogatepass")
+        if self._comes_too_late(order):
+            raise UnusableRecord(
+                f"a MapFile's keys have to ascend, but {shown(key)} comes after "
+                f"{shown(self._last_key)}. Write it from a reducer that keeps its keys"
+            )
+        self._data.put(key, value)
+        self._last_key = order
+        # In a file of blocks, a reader can start only at a block's first record.
+        if self._data.last_start > self._indexed_start:
+            self._indexed_start = self._data.last_start
+            if self._data.records > self._next_entry:
+                self._index.put(key, self._indexed_start)
+                self._next_entry = self._data.records - 1 + _INDEX_INTERVAL
+
+    def _comes_too_late(self, key: Any) -> bool:
+        try:
+            return bool(key < self._last_key)
+        except TypeError:  # The first key, or one that the data's writer is about to refuse.
+            return False
+
+    @property
+    def held_bytes(self) -> int:
+        return self._data.held_bytes + self._index.held_bytes
+
+    def finish(self) -> dict[str, int]:
+        written = [writer.finish()["BYTES_WRITTEN"] for writer in (self._data, self._index)]
+        return {"BYTES_WRITTEN": sum(written)}
+
+    def suspend(self) -> None:
+        self._data.suspend()
+        self._index.suspend()
+
+    def abandon(self) -> None:
+        self._data.abandon()
+        self._index.abandon()

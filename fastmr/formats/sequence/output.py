@@ -1,0 +1,115 @@
+"""Write SequenceFiles."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+
+from fastmr.core.errors import BadSetting, UnusableRecord, shown
+from fastmr.formats.base import InputFile, Workbench
+from fastmr.formats.codecs import CODECS
+from fastmr.formats.framing import Frames
+from fastmr.formats.output import Destination, OutputFormat, Writer
+from fastmr.formats.sequence.header import KIND, Header, read_header
+from fastmr.formats.sequence.writables import PACKAGE, full_name
+from fastmr.formats.sequence.writer import SequenceWriter
+from fastmr.formats.text_output import output_codec
+from fastmr.settings import Settings
+from fastmr.settings.outputs import COMPRESSION_TYPE, SEQUENCE_BLOCK
+
+_COMPRESSION_TYPES = ("none", "record", "block")
+
+
+class SequenceFileOutput(OutputFormat):
+    """Each pair as a key and a value of Hadoop's Writables.
+
+    A class that is not named, as in `value_class="IntWritable"`, follows from the Python type.
+    `compression` names a codec, and `compression_type` is "block" or "record". Both default to
+    Hadoop's settings, but a codec that is named here compresses blocks unless they say otherwise.
+    """
+
+    def __init__(
+        self,
+        *,
+        key_class: str | None = None,
+        value_class: str | None = None,
+        compression: str | None = None,
+        compression_type: str | None = None,
+        metadata: Mapping[str, str] | None = None,
+    ) -> None:
+        self.key_class = None if key_class is None else full_name(key_class)
+        self.value_class = None if value_class is None else full_name(value_class)
+        self.compression = compression
+        self.compression_type = compression_type and str(compression_type).lower()
+        self.metadata = dict(metadata or {})
+        if self.compression_type not in (None, *_COMPRESSION_TYPES):
+            raise ValueError(f"compression_type is block, record or none, not {compression_type!r}")
+        if not all(isinstance(text, str) for entry in self.metadata.items() for text in entry):
+            raise TypeError(f"the names and values of metadata are str, not {shown(metadata)}")
+        self._header(Settings({}))
+
+    def check(self, settings: Settings) -> None:
+        header = self._header(settings)
+        if header.codec is None and self.compression_type in ("record", "block"):
+            raise BadSetting("compression_type needs a codec. Name one with compression=")
+
+    def working_bytes(self, settings: Settings) -> int:
+        header = self._header(settings)
+        blocks: int = 4 * settings[SEQUENCE_BLOCK] * header.in_blocks
+        return blocks + (header.codec.encoder_bytes if header.codec else 0)
+
+    def open_writer(self, destination: Destination, bench: Workbench) -> Writer:
+        path = os.path.join(destination.directory, destination.name)
+        return self._open(path, self._header(bench.settings), bench)
+
+    def reconcile(self, paths: Sequence[str], bench: Workbench) -> None:
+        """Give empty parts the classes of the others, which have to agree."""
+        if self.key_class and self.value_class:
+            return
+        classes = {path: _classes_in(path, bench) for path in paths}
+        chosen = next(filter(None, classes.values()), None)
+        if chosen is None:
+            return
+        for path, found in classes.items():
+            if found is None:
+                self._write_empty(path, *chosen, bench)
+            elif found != chosen:
+                names = [
+                    " and ".join(name.removeprefix(PACKAGE) for name in pair)
+                    for pair in (chosen, found)
+                ]
+                raise UnusableRecord(
+                    f"the keys and values of one part are {names[0]}, but those of another are "
+                    f"{names[1]}. Emit one type of each, or give key_class= and value_class="
+                )
+
+    def _write_empty(self, path: str, key_class: str, value_class: str, bench: Workbench) -> None:
+        header = self._header(bench.settings)._replace(key_class=key_class, value_class=value_class)
+        os.unlink(path)
+        self._open(path, header, bench).finish()
+
+    def _open(self, path: str, header: Header, bench: Workbench) -> SequenceWriter:
+        block_bytes = bench.settings[SEQUENCE_BLOCK]
+        return SequenceWriter(path, bench.keys, bench.control, header, block_bytes)
+
+    def _header(self, settings: Settings) -> Header:
+        kind = self.compression_type or settings[COMPRESSION_TYPE]
+        if self.compression and not (
+            self.compression_type or COMPRESSION_TYPE.name in settings.given
+        ):
+            kind = "block"
+        codec = None if kind == "none" else output_codec(self.compression, settings)
+        if codec and not codec.hadoop_class:
+            usable = ", ".join(
+                known.name for known in CODECS if known.hadoop_class and known.writes
+            )
+            raise BadSetting(f"Hadoop has no {codec.name} codec. A {KIND} takes {usable}")
+        in_blocks = codec is not None and kind == "block"
+        return Header(self.key_class, self.value_class, codec, in_blocks, self.metadata)
+
+
+def _classes_in(path: str, bench: Workbench) -> tuple[str, str] | None:
+    """None if the file has no records."""
+    size = os.path.getsize(path)
+    with closing(Frames(InputFile(path, path, size), KIND, size, bench.control)) as frames:
+        header = read_header(frames)
+        return (str(header.key_class), str(header.value_class)) if frames.offset < size else None

@@ -1,0 +1,21 @@
+from collections.abc import Callable
+from typing import Any
+
+from fastmr.core.control import Control
+from fastmr.core.streams import Source
+from fastmr.formats.base import Split
+from fastmr.formats.framing import Frames
+from fastmr.formats.sequence.header import Header
+from fastmr.formats.sequence.writables import Writable
+
+class SequenceSource(Source):
+    def __init__(
+        self,
+        frames: Frames,
+        header: Header,
+        split: Split,
+        control: Control,
+        key_class: Writable,
+        value_class: Writable,
+        present: Callable[[tuple[Any, Any]], tuple[Any, Any]] | None = None,
+    ) -> None: ...

@@ -1,0 +1,249 @@
+"""The records of one split of a SequenceFile. Fixed numbers are big-endian.
+
+    record = 4-byte size of key and value | 4-byte size of key | key | value, perhaps compressed
+    block  = sync point | vint count | key sizes | keys | value sizes | values
+
+A sync point may stand before any record. Each section of a block is a vint size and compressed
+bytes. A split has what follows each sync point that starts in it, and the header counts as one at
+offset 0. A reader goes on until it has checked the next split's first sync point, so that no
+damage can hide between two splits.
+"""
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memcmp
+
+from fastmr.core.buffer cimport Slice
+from fastmr.core.streams cimport END, Source
+from fastmr.core.values cimport Cursor
+from fastmr.formats.sequence.writables cimport Writable, get_vint, load_big, vint_size
+
+from fastmr.core.errors import BadRecord
+from fastmr.formats.sequence.header import SYNC_ESCAPE
+from fastmr.formats.sequence.writables import Malformed
+
+cdef enum:
+    READ_BYTES = 256 << 10
+    SYNC_BYTES = 20
+
+
+cdef inline Cursor cursor_over(bytes data) noexcept:
+    cdef const uint8_t* start = data
+    return Cursor(start, start + len(data))
+
+
+@cython.final
+cdef class SequenceSource(Source):
+    """`frames` stands after the `header`, and is closed with this source. `present`, if given,
+    turns each pair into the one that is given out."""
+    cdef object _frames
+    cdef object _codec
+    cdef object _present
+    cdef Writable _key_class
+    cdef Writable _value_class
+    cdef bytes _sync
+    cdef bint _in_blocks
+    cdef int64_t _size
+    cdef int64_t _limit
+    cdef int64_t _start
+    cdef int64_t _end
+    cdef int64_t _offset  # Of `_unread`, which lies in `_chunk`.
+    cdef int64_t _counted_from
+    cdef bytes _chunk
+    cdef Cursor _unread
+    cdef bint _done
+    # The current record lies in `_chunk`, or in what `_decoded` holds.
+    cdef object _decoded
+    cdef Slice _key
+    cdef Slice _value
+    cdef Cursor _sections[4]
+    cdef int64_t _block_count
+    cdef int64_t _block_given
+
+    def __init__(self, frames, header, split, control, key_class, value_class, present=None):
+        self.control = control
+        self.keyed = True
+        self._frames, self._size, self._limit = frames, frames.size, frames.limit
+        self._codec, self._in_blocks = header.codec, header.in_blocks
+        self._key_class, self._value_class, self._present = key_class, value_class, present
+        self._sync = SYNC_ESCAPE + header.marker
+        self._start, self._end = split.start, split.start + split.length
+        first = frames.offset if split.length else None
+        if split.start:
+            first = frames.find(self._sync, max(split.start, frames.offset), self._end)
+        self._done = first is None
+        self._offset = self.position = first or 0
+        self._counted_from = self._offset if split.start else 0
+        frames.seek(self._offset)
+        self._chunk = b""
+        self._unread = cursor_over(self._chunk)
+
+    @property
+    def bytes_read(self):
+        return self._offset - self._counted_from
+
+    def place(self):
+        if self._block_given:
+            return (f"{self._frames.name}, record {self._block_given} of the block at offset "
+                    f"{self.position}")
+        return f"{self._frames.name}, offset {self.position}"
+
+    def fraction_left(self):
+        cdef double reached = self._offset
+        if self._done:
+            return 0.0
+        if self._block_count:
+            reached -= (reached - self.position) * (1 - <double>self._block_given / self._block_count)
+        return max(0.0, (self._end - reached) / (self._end - self._start))
+
+    def stop(self):
+        """The records up to the next sync point are still given."""
+        if self._done or not self.records:
+            return None
+        rest = self._frames.find(self._sync, self._offset, self._end)
+        if rest is None:
+            return None
+        end, self._end = self._end, rest
+        return rest, end - rest
+
+    def close(self):
+        self._done = True
+        self._block_count = self._block_given
+        self._frames.close()
+
+    cdef object next_record(self):
+        while self._next_in_block() if self._in_blocks else self._next_alone():
+            try:
+                pair = (self._key_class.read(self._key.data, self._key.size),
+                        self._value_class.read(self._value.data, self._value.size))
+            except Malformed:
+                raise self._frames.damaged(
+                    f"a record is not a {self._key_class.name} and a {self._value_class.name}",
+                    self.position) from None
+            except UnicodeDecodeError as error:
+                self.reject(BadRecord(
+                    f"{self.place()}: a Text is not {error.encoding} ({error.reason}). Give "
+                    "SequenceFileInput another encoding= or errors=, or encoding=None for bytes"))
+                continue
+            self.records += 1
+            return pair if self._present is None else self._present(pair)
+        return END
+
+    cdef inline const uint8_t* _peek(self, int64_t size) except NULL:
+        if size > self._unread.end - self._unread.at:
+            self._refill(size)
+        return self._unread.at
+
+    cdef inline const uint8_t* _take(self, int64_t size) except NULL:
+        """The bytes last until the next call."""
+        cdef const uint8_t* data = self._peek(size)
+        self._unread.at += size
+        self._offset += size
+        return data
+
+    cdef int _refill(self, int64_t size) except -1:
+        self.control.check()
+        if size > self._size - self._offset:
+            raise self._frames.cut_short(self.position)
+        # What is held is read again, which spares a large record a copy.
+        self._frames.seek(self._offset)
+        self._chunk = self._frames.take(min(max(size, READ_BYTES), self._size - self._offset))
+        self._unread = cursor_over(self._chunk)
+        return 0
+
+    cdef int _pass_sync(self) except -1:
+        """Return 0 if it is the next split's."""
+        if memcmp(self._peek(SYNC_BYTES), <const uint8_t*>self._sync, SYNC_BYTES):
+            raise self._frames.damaged("a sync point is not the header's", self._offset)
+        # The first split has the first block only if that starts in it, like any other.
+        self._done = self._offset >= self._end
+        if not self._done:
+            self._take(SYNC_BYTES)
+        return not self._done
+
+    cdef int _next_alone(self) except -1:
+        cdef int64_t size, key_size
+        while True:
+            if self._done or self._offset == self._size:
+                self._done = True
+                return 0
+            self.position = self._offset
+            size = <int32_t>load_big(self._peek(4), 4)
+            if size != -1:
+                break
+            self._pass_sync()
+        key_size = <int32_t>load_big(self._take(8) + 4, 4)
+        if not 0 <= key_size <= size:
+            raise self._frames.damaged(
+                f"a record of {size} bytes has a key of {key_size}", self.position)
+        if size > self._limit:
+            self._frames.check_declared(size, "a record", self.position)
+        self._key = Slice(self._take(size), key_size)
+        self._value = Slice(self._key.data + key_size, size - key_size)
+        if self._codec is not None:
+            self._decoded = self._decompress(self._value, self._limit)
+            self._value = Slice(<bytes>self._decoded, len(self._decoded))
+        return 1
+
+    cdef bytes _decompress(self, Slice stored, int64_t limit):
+        """`stored` is what was taken last."""
+        if stored.size == 0:  # What some of Hadoop's codecs make of nothing.
+            return b""
+        return self._codec.decompress(
+            stored.data[:stored.size], self._frames.name, self._offset - stored.size, limit)
+
+    cdef int _next_in_block(self) except -1:
+        while self._block_given == self._block_count:
+            if self._done or self._offset == self._size:
+                self._done = True
+                return 0
+            self.position, self._block_count, self._block_given = self._offset, 0, 0
+            if self._pass_sync():
+                self._load_block()
+        self._block_given += 1
+        self._key = next_slice(self._sections)
+        self._value = next_slice(self._sections + 2)
+        return 1
+
+    cdef int64_t _take_vint(self) except? -1:
+        cdef int size = vint_size(self._peek(1)[0])
+        cdef const uint8_t* data = self._take(size)
+        cdef Cursor cursor = Cursor(data, data + size)
+        cdef int64_t number = 0
+        get_vint(&cursor, &number)
+        return number
+
+    cdef int _load_block(self) except -1:
+        cdef int64_t size, held = 0, count = self._take_vint()
+        cdef int i
+        self._decoded = sections = []
+        for i in range(4):
+            size = self._take_vint()
+            self._frames.check_declared(size, "a block", self.position)
+            sections.append(self._decompress(Slice(self._take(size), size), self._limit - held))
+            held += len(sections[i])
+            self._sections[i] = cursor_over(sections[i])
+        if not (sizes_add_up(self._sections, count) and sizes_add_up(self._sections + 2, count)):
+            raise self._frames.damaged(
+                f"a block does not hold the {count} records that it claims", self.position)
+        self._block_count = count
+        return 0
+
+
+cdef bint sizes_add_up(const Cursor* sections, int64_t count) noexcept:
+    """Whether the first section is `count` sizes, which together are the second's."""
+    cdef Cursor sizes = sections[0]
+    cdef int64_t size, left = sections[1].end - sections[1].at
+    while count > 0:
+        if not get_vint(&sizes, &size) or not 0 <= size <= left:
+            return False
+        left -= size
+        count -= 1
+    return count == 0 and left == 0 and sizes.at == sizes.end
+
+
+cdef inline Slice next_slice(Cursor* sections) noexcept:
+    """Only after sizes_add_up()."""
+    cdef int64_t size = 0
+    get_vint(sections, &size)
+    sections[1].at += size
+    return Slice(sections[1].at - size, size)

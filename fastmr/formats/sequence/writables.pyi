@@ -1,0 +1,26 @@
+from typing import Any
+
+from fastmr.formats.framing import Frames
+
+PACKAGE: str
+
+class Malformed(Exception): ...
+
+def full_name(name: str) -> str: ...
+def inferred_name(value: object) -> str: ...
+def vint_bytes(number: int) -> bytes: ...
+def take_vint(frames: Frames) -> int: ...
+
+class Writable:
+    name: str
+    is_exact: bool
+    def __init__(
+        self,
+        name: str,
+        *,
+        encoding: str | None = "utf-8",
+        errors: str = "strict",
+        is_exact: bool = False,
+    ) -> None: ...
+    def decode(self, data: bytes) -> Any: ...
+    def encode(self, value: object) -> bytes: ...

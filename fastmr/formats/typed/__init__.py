@@ -1,0 +1,1 @@
+"""What Avro and Parquet share: rows that are read in batches, and written to a schema."""

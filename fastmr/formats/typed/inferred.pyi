@@ -1,0 +1,22 @@
+from collections.abc import Callable, Container
+from typing import Protocol
+
+from fastmr.formats.typed.declared import ColumnType
+
+DECIMAL_DIGITS: int
+MAX_FIELDS: int
+
+class ZonedDatetime: ...
+
+class _Rules(Protocol):
+    @property
+    def lacks(self) -> Container[type]: ...
+    @property
+    def name_fault(self) -> Callable[[str], str | None]: ...
+
+class Inferred(ColumnType):
+    kind: type | None
+    item: Inferred
+    fields: dict[str, Inferred]
+    scale: int
+    def __init__(self, rules: _Rules) -> None: ...

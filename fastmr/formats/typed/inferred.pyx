@@ -1,0 +1,131 @@
+"""A type that widens to hold each value that it is shown, or refuses one that it would change.
+
+Whether a set of values is refused, and the type that holds them, do not depend on their order.
+"""
+cimport cython
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+
+from fastmr.formats.typed.declared cimport (
+    ColumnType, admit_within, check_moment, check_text, decimal_digits,
+)
+
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+
+from fastmr.core.errors import type_name
+from fastmr.formats.typed.declared import Misfit
+
+DECIMAL_DIGITS = 38
+MAX_FIELDS = 10_000
+
+cdef long long EXACT_IN_FLOAT = 1LL << 53
+
+
+class ZonedDatetime:
+    """The kind of a datetime that has a time zone. Only its moment is kept."""
+
+
+cdef object kind_of(object value):
+    """For any value but those of the commonest types."""
+    if isinstance(value, datetime):
+        check_moment(value)
+        return datetime if value.utcoffset() is None else ZonedDatetime
+    for kind in (date, timedelta, Decimal, time):
+        if isinstance(value, kind) and not (kind is time and value.tzinfo):
+            check_moment(value)
+            return kind
+    raise Misfit(value, f"is of type {type_name(value)}, for which no column is inferred")
+
+
+@cython.final
+cdef class Inferred(ColumnType):
+    """`kind` is a Python type, or None while every value was None. A list has the type of its
+    `item`, a dict its `fields`, and a Decimal a `scale`.
+
+    `rules` has what the format cannot write: `lacks`, a set of kinds, and `name_fault(name)`,
+    which returns None or what is wrong with a field's name.
+    """
+    cdef readonly object kind
+    cdef readonly Inferred item
+    cdef readonly dict fields
+    cdef readonly object scale
+    cdef object _rules
+    cdef object _whole_digits
+    cdef object _long_int  # The first that a float could not hold.
+
+    def __init__(self, rules):
+        self._rules = rules
+        self.scale = self._whole_digits = 0
+
+    cpdef object admit(self, object value):
+        if value is None:
+            return None
+        kind = type(value)
+        if kind is str:
+            check_text(value)
+        elif kind is int:
+            self._see_int(value)
+        elif not (kind is float or kind is dict or kind is list or kind is bool or kind is bytes):
+            kind = kind_of(value)
+        if kind is not self.kind and not (kind is int and self.kind is float):
+            self._become(kind, value)
+
+        if kind is dict:
+            for name, field in (<dict>value).items():
+                column = self.fields.get(name)
+                admit_within(self._add_field(name) if column is None else column, name, field)
+        elif kind is list:
+            for field in <list>value:
+                self.item.admit(field)
+        elif not (kind is str or kind is int or kind is float) and kind is Decimal:
+            self._see_decimal(value)
+        return value
+
+    cdef int _see_int(self, object value) except -1:
+        cdef int overflow
+        cdef long long whole = PyLong_AsLongLongAndOverflow(value, &overflow)
+        if overflow:
+            raise Misfit(value, "does not fit 64 bits")
+        if not -EXACT_IN_FLOAT <= whole <= EXACT_IN_FLOAT:
+            if self.kind is float:
+                raise Misfit(value, "is too long an int for the column, which also has floats")
+            self._long_int = self._long_int or value
+        return 0
+
+    cdef int _see_decimal(self, object value) except -1:
+        before, after = decimal_digits(value)
+        before, after = max(before, self._whole_digits), max(after, self.scale)
+        if before + after > DECIMAL_DIGITS:
+            raise Misfit(value, f"would give the column more than {DECIMAL_DIGITS} digits")
+        self._whole_digits, self.scale = before, after
+        return 0
+
+    cdef int _become(self, object kind, object value) except -1:
+        if kind is float and self.kind is int:
+            if self._long_int:
+                raise Misfit(value, f"is a float, which the column's {self._long_int} cannot be")
+        elif self.kind is not None:
+            raise Misfit(value, f"is of type {_named(kind)}, but others are {_named(self.kind)}")
+        if kind in self._rules.lacks:
+            raise Misfit(value, f"is of type {_named(kind)}, which the format does not have")
+        self.kind = kind
+        if kind is list:
+            self.item = Inferred(self._rules)
+        elif kind is dict:
+            self.fields = {}
+        return 0
+
+    cdef Inferred _add_field(self, object name):
+        if type(name) is not str:
+            raise Misfit(name, "is a dict's key that is not a str, which only a map can have")
+        check_text(name)
+        if fault := self._rules.name_fault(name):
+            raise Misfit(name, fault)
+        if len(self.fields) == MAX_FIELDS:
+            raise Misfit(name, f"is one more than {MAX_FIELDS:,} fields, which calls for a map")
+        column = self.fields[name] = Inferred(self._rules)
+        return column
+
+
+cdef str _named(object kind):
+    return "datetime with a zone" if kind is ZonedDatetime else kind.__name__

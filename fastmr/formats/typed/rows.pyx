@@ -1,0 +1,79 @@
+"""Check each pair's row against a type, and gather the rows into batches."""
+cimport cython
+
+from fastmr.core.streams cimport Sink
+from fastmr.formats.shapes cimport RowMaker, plain
+from fastmr.formats.typed.declared cimport ColumnType
+from fastmr.core.kernels cimport is_ascii_str
+
+from fastmr.core.errors import UnusableRecord, shown
+from fastmr.formats.typed.declared import Misfit
+from fastmr.formats.typed.inferred import Inferred
+
+
+def refusal(subject, misfit, column_type):
+    """The error for a Misfit in what `subject` names."""
+    column = ".".join(map(str, misfit.path))
+    place = f"in the column {shown(column)}, " if column else ""
+    hint = ". Convert it, or give a schema=" if isinstance(column_type, Inferred) else ""
+    return UnusableRecord(f"{subject} does not fit the output: {place}{misfit}{hint}")
+
+
+cdef Py_ssize_t weight_of(object value) except -1:
+    """About the memory that it takes."""
+    cdef Py_ssize_t weight = 64
+    kind = type(value)
+    if kind is str:
+        return weight + len(<str>value) * (1 if is_ascii_str(value) else 4)
+    if kind is bytes:
+        return weight + len(<bytes>value)
+    if kind is dict:
+        for item in (<dict>value).values():
+            weight += 32 + weight_of(item)
+    elif kind is list or kind is tuple:
+        for item in value:
+            weight += weight_of(item)
+    return weight
+
+
+@cython.final
+cdef class TypedRows(Sink):
+    """`rows` is a RowMaker, or a function like its row(). `write(rows)` gets each batch."""
+    cdef readonly Py_ssize_t held_bytes
+    cdef object _rows
+    cdef ColumnType _type
+    cdef object _write
+    cdef Py_ssize_t _batch_bytes
+    cdef list _held
+
+    def __init__(self, keys, rows, ColumnType column_type not None, write, batch_bytes):
+        Sink.__init__(self, keys)
+        self._rows, self._type = rows, column_type
+        self._write, self._batch_bytes = write, batch_bytes
+        self._held = []
+
+    def flush(self):
+        if self._held:
+            self._write(self._held)
+            self._held, self.held_bytes = [], 0
+
+    cdef int put_pair(self, object key, object value) except -1:
+        if type(self._rows) is RowMaker:
+            row = (<RowMaker>self._rows).row(key, value)
+            if not row:
+                raise UnusableRecord(f"the pair {shown((key, value))} has no column to write")
+            for name, field in (<dict>row).items():
+                if (copy := plain(field)) is not field:
+                    (<dict>row)[name] = copy
+        else:
+            row = plain(self._rows(key, value))
+        try:
+            row = self._type.admit(row)
+        except Misfit as misfit:
+            raise refusal(f"the pair {shown((key, value))}", misfit, self._type) from None
+        self._held.append(row)
+        self.held_bytes += weight_of(row)
+        self.records += 1
+        if self.held_bytes >= self._batch_bytes:
+            self.flush()
+        return 0

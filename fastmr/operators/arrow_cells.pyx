@@ -1,0 +1,258 @@
+"""Turn Arrow's columns into encoded keys and cells, straight from their buffers.
+
+A row with a null value goes to the sink as a partial (see core/fold.pyx) that counts it 0 times.
+"""
+cimport cython
+from libc.stdint cimport (
+    INT64_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t,
+)
+from libc.string cimport memset
+
+from fastmr.core.buffer cimport (
+    Buffer, append, append_byte, append_counted, end_at, release, reserve,
+)
+from fastmr.core.cells cimport (
+    BATCH, MAX_WIDTH, ONE_VALUE, Cell, SplitKey, put_cell, real_cell, whole_cell,
+)
+from fastmr.core.kernels cimport Record, store_big64
+from fastmr.core.keys cimport (
+    K_BYTES, K_DATE, K_END, K_NONE, K_STR, K_TUPLE, WHOLE_KEY_ROOM, put_escaped, put_whole_key,
+)
+from fastmr.core.streams cimport Sink
+from fastmr.core.values cimport V_PARTIAL, V_TUPLE, put_whole
+
+MAX_VALUE_COLUMNS = MAX_WIDTH
+
+cdef enum:
+    INT64, INT32, INT16, INT8, UINT64, UINT32, UINT16, UINT8, DOUBLE, FLOAT, ONE, TEXT, BYTES, DATE
+
+cdef enum:
+    UNIX_EPOCH = 719163  # As date.toordinal() has it.
+    LAST_DAY = 3652059
+
+cdef dict KEY_KINDS = {
+    "int64": INT64, "int32": INT32, "int16": INT16, "int8": INT8, "uint64": UINT64,
+    "uint32": UINT32, "uint16": UINT16, "uint8": UINT8, "string": TEXT, "binary": BYTES,
+    "date32[day]": DATE,
+}
+cdef dict VALUE_KINDS = {
+    name: kind for name, kind in KEY_KINDS.items() if kind < DOUBLE
+} | {"double": DOUBLE, "float": FLOAT}
+
+
+# Borrowed from an array. Its rows are counted from the start of its buffers.
+cdef struct Column:
+    int kind
+    size_t first
+    const uint8_t* present  # A bit for each row, or NULL if none is null.
+    const void* data  # For text, where each row starts in `text`.
+    const uint8_t* text
+
+
+cdef inline bint is_null(const Column* column, size_t row) noexcept nogil:
+    return column.present != NULL and not column.present[row >> 3] >> (row & 7) & 1
+
+
+cdef inline int64_t whole_at(const Column* column, size_t row) noexcept nogil:
+    if column.kind == INT64 or column.kind == UINT64:
+        return (<const int64_t*>column.data)[row]
+    if column.kind == INT32 or column.kind == DATE:
+        return (<const int32_t*>column.data)[row]
+    if column.kind == INT16:
+        return (<const int16_t*>column.data)[row]
+    if column.kind == INT8:
+        return (<const int8_t*>column.data)[row]
+    if column.kind == UINT32:
+        return (<const uint32_t*>column.data)[row]
+    if column.kind == UINT16:
+        return (<const uint16_t*>column.data)[row]
+    return (<const uint8_t*>column.data)[row]
+
+
+cdef bint borrow(Column* column, object array, dict kinds) except -1:
+    """Return false if some of it has to be Python objects."""
+    cdef int64_t least = 0, most = INT64_MAX
+    cdef size_t row
+    memset(column, 0, sizeof(Column))
+    column.kind = ONE if array is None else kinds.get(str(array.type), -1)
+    if column.kind in (ONE, -1):
+        return column.kind == ONE
+    addresses = [buffer.address if buffer is not None else 0 for buffer in array.buffers()]
+    column.first = array.offset
+    column.present = <const uint8_t*><uintptr_t>addresses[0] if array.null_count else NULL
+    column.data = <const void*><uintptr_t>addresses[1]
+    column.text = <const uint8_t*><uintptr_t>addresses[len(addresses) - 1]
+    if column.kind == DATE:
+        least, most = 1 - UNIX_EPOCH, LAST_DAY - UNIX_EPOCH
+    if column.kind in (DATE, UINT64):
+        for row in range(column.first, column.first + <size_t>len(array)):
+            if not (least <= whole_at(column, row) <= most or is_null(column, row)):
+                return False
+    return True
+
+
+cdef inline int append_key(Buffer* out, const Column* column, size_t row) except -1 nogil:
+    """Text is written as a field of a tuple."""
+    cdef const int32_t* starts = <const int32_t*>column.data + row
+    cdef uint8_t tag = K_STR if column.kind == TEXT else K_BYTES
+    if is_null(column, row):
+        append_byte(out, K_NONE)
+    elif column.kind == DATE:
+        store_big64(reserve(out, 8), (<uint64_t>K_DATE << 24 | starts[0] + UNIX_EPOCH) << 32)
+        out.size += 4
+    elif column.kind < TEXT:
+        end_at(out, put_whole_key(reserve(out, WHOLE_KEY_ROOM), whole_at(column, row)))
+    else:
+        put_escaped(out, tag, column.text + starts[0], starts[1] - starts[0])
+    return 0
+
+
+cdef void fill_cells(
+    Cell* cells, size_t width, const Column* column, size_t first, size_t count
+) noexcept nogil:
+    cdef size_t i
+    if column.kind == ONE:
+        for i in range(count):
+            cells[i * width] = whole_cell(1)
+    elif column.kind == DOUBLE:
+        for i in range(count):
+            cells[i * width] = real_cell((<const double*>column.data)[first + i])
+    elif column.kind == FLOAT:
+        for i in range(count):
+            cells[i * width] = real_cell((<const float*>column.data)[first + i])
+    else:
+        for i in range(count):
+            cells[i * width] = whole_cell(whole_at(column, first + i))
+    if column.present != NULL:
+        for i in range(count):
+            if is_null(column, first + i):
+                memset(cells + i * width, 0, sizeof(Cell))
+
+
+@cython.final
+cdef class CellMaker:
+    cdef Sink _sink
+    cdef Buffer _columns
+    cdef Buffer _cells
+    cdef Buffer _key_bytes
+    cdef Buffer _key
+    cdef Buffer _value
+    cdef SplitKey _keys[BATCH]
+
+    def __init__(self, Sink sink not None):
+        self._sink = sink
+
+    def __dealloc__(self):
+        release(&self._columns)
+        release(&self._cells)
+        release(&self._key_bytes)
+        release(&self._key)
+        release(&self._value)
+
+    def put_buffers(self, list keys not None, list values not None):
+        """Emit the rows of valid arrays of one length, or return False, having emitted none. None
+        in the place of a value's array stands for ones."""
+        cdef size_t i, count, key_width = len(keys), width = len(values)
+        cdef size_t done = 0, rows = len(keys[0])
+        cdef Column* columns = <Column*>reserve(&self._columns, (key_width + width) * sizeof(Column))
+        cdef Cell* cells = <Cell*>reserve(&self._cells, BATCH * width * sizeof(Cell))
+        cdef Column* column
+        cdef bint has_nulls = False
+        for i, array in enumerate(keys + values):
+            if not borrow(columns + i, array, KEY_KINDS if i < key_width else VALUE_KINDS):
+                return False
+            has_nulls |= i >= key_width and columns[i].present != NULL
+        with nogil:
+            while done < rows:
+                count = min(rows - done, <size_t>BATCH)
+                if key_width == 1 and columns.kind in (TEXT, BYTES):
+                    self._copy_keys(columns, columns.first + done, count)
+                else:
+                    self._encode_keys(columns, key_width, done, count)
+                for i in range(width):
+                    column = columns + key_width + i
+                    fill_cells(cells + i, width, column, column.first + done, count)
+                if has_nulls:
+                    self._put_around_nulls(cells, count, width)
+                else:
+                    self._sink.put_cells(self._keys, cells, count, width)
+                done += count
+        return True
+
+    def put_objects(self, keys, values):
+        """Emit rows that are given as a tuple for each key, and one for each value."""
+        cdef Record record
+        cdef tuple fields, value
+        for fields, value in zip(keys, values):
+            key = fields[0] if len(fields) == 1 else fields
+            if not any([item is None for item in value]):
+                self._sink.put_pair(key, value[0] if len(value) == 1 else value)
+                continue
+            self._sink.keys.encode(key, &self._key, &self._value)
+            append_byte(&self._value, V_PARTIAL)
+            self._sink.keys.values.encode(tuple([
+                part for item in value for part in ((0, 0) if item is None else (item, 1))
+            ]), &self._value)
+            record = Record(self._key.data, self._key.size, self._value.data, self._value.size)
+            self._sink.put_record(&record)
+
+    cdef int _copy_keys(self, const Column* column, size_t first, size_t count) except -1 nogil:
+        """One copy for all of them, since Arrow's buffers have not our padding."""
+        cdef const int32_t* starts = <const int32_t*>column.data + first
+        cdef uint32_t tag = K_STR if column.kind == TEXT else K_BYTES
+        cdef size_t i
+        self._key_bytes.size = 0
+        append(&self._key_bytes, column.text + starts[0], starts[count] - starts[0])
+        for i in range(count):
+            self._keys[i] = SplitKey(
+                self._key_bytes.data + (starts[i] - starts[0]), starts[i + 1] - starts[i], tag)
+            if is_null(column, first + i):
+                self._keys[i].size, self._keys[i].tag = 0, K_NONE
+        return 0
+
+    cdef int _encode_keys(
+        self, const Column* columns, size_t width, size_t done, size_t count
+    ) except -1 nogil:
+        cdef Buffer* out = &self._key_bytes
+        cdef size_t i, j, start
+        out.size = 0
+        for i in range(count):
+            start = out.size
+            if width > 1:
+                append_byte(out, K_TUPLE)
+            for j in range(width):
+                append_key(out, columns + j, columns[j].first + done + i)
+            if width > 1:
+                append_byte(out, K_END)
+            self._keys[i].size = out.size - start - 1
+        start = 0
+        for i in range(count):  # Only now, when the buffer can no longer move.
+            self._keys[i].tag, self._keys[i].rest = out.data[start], out.data + start + 1
+            start += 1 + self._keys[i].size
+        return 0
+
+    cdef int _put_around_nulls(self, const Cell* cells, size_t count, size_t width) except -1 nogil:
+        cdef size_t row, i, start = 0
+        for row in range(count):
+            for i in range(width):
+                if not cells[row * width + i].state:
+                    self._sink.put_cells(
+                        self._keys + start, cells + start * width, row - start, width)
+                    self._put_partial(self._keys[row], cells + row * width, width)
+                    start = row + 1
+                    break
+        return self._sink.put_cells(self._keys + start, cells + start * width, count - start, width)
+
+    cdef int _put_partial(self, SplitKey key, const Cell* cells, size_t width) except -1 nogil:
+        cdef Buffer* value = &self._value
+        cdef size_t i
+        self._key.size = value.size = 0
+        append_byte(&self._key, key.tag)
+        append(&self._key, key.rest, key.size)
+        append_byte(value, V_PARTIAL)
+        append_counted(value, V_TUPLE, 2 * width)
+        for i in range(width):
+            end_at(value, put_whole(
+                put_cell(reserve(value, 18), cells + i), cells[i].state // ONE_VALUE))
+        cdef Record record = Record(self._key.data, self._key.size, value.data, value.size)
+        return self._sink.put_record(&record)

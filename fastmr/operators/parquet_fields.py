@@ -1,0 +1,99 @@
+"""The mapper of `fastmr aggregate` for Parquet."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from fastmr.core.errors import BadInput, UnusableRecord, shown
+from fastmr.core.streams import Sink, Source
+from fastmr.formats.parquet import ParquetInput
+from fastmr.operators.arrow_cells import MAX_VALUE_COLUMNS, CellMaker
+from fastmr.operators.base import NativeMapper
+from fastmr.operators.columns import column_index
+
+Column = int | str
+
+
+class ParquetFields(NativeMapper):
+    """Emits chosen columns of each row, as Fields does, and reads no others. A null key is None.
+    A null value is left out of its aggregate, which only a Folding reducer understands."""
+
+    def __init__(self, key: Sequence[Column], value: Sequence[Column | None]) -> None:
+        if not 0 < len(value) <= MAX_VALUE_COLUMNS:
+            raise ValueError(f"a value has from 1 to {MAX_VALUE_COLUMNS} columns")
+        self._key = tuple(key)
+        self._value = tuple(value)
+
+    def default_format(self) -> ParquetInput:
+        return ParquetInput()
+
+    def map_all(self, source: Source, sink: Sink) -> None:
+        from fastmr.formats.parquet.reader import ParquetSource
+        from fastmr.formats.parquet.values import UNCONVERTIBLE
+
+        assert isinstance(source, ParquetSource)
+        if not source.names:
+            return  # An empty part that had no rows to infer columns from.
+        keys = [_name(column, source.names) for column in self._key]
+        values = [None if column is None else _name(column, source.names) for column in self._value]
+        names = [name for name in dict.fromkeys([*keys, *values]) if name is not None]
+        cells = CellMaker(sink)
+        for batch in source.arrow_batches(names):
+            try:
+                columns = {name: _unpacked(batch[name]) for name in names}
+                key_columns = [columns[name] for name in keys]
+                value_columns = [None if name is None else columns[name] for name in values]
+                if not cells.put_buffers(key_columns, value_columns):
+                    _put_objects(cells, key_columns, value_columns)
+            except UNCONVERTIBLE as error:
+                if isinstance(error, UnusableRecord):
+                    raise
+                raise BadInput(f"{source.place()}: a value cannot be read: {error}") from None
+
+
+def _name(column: Column, names: list[str]) -> str:
+    listed = ", ".join(map(shown, names[:30]))
+    try:
+        name = names[column_index(column, names)]
+    except (BadInput, IndexError):
+        asked = column + 1 if isinstance(column, int) else shown(str(column))
+        raise BadInput(f"no one column is {asked}. The file has {listed}") from None
+    if names.count(name) > 1:
+        raise BadInput(f"the file has several columns named {shown(name)}")
+    return name
+
+
+def _unpacked(column: Any) -> Any:
+    """In the layouts that CellMaker reads, and checked, since it trusts their offsets."""
+    import pyarrow as pa
+
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if column.type in (pa.large_string(), pa.string_view()):
+        column = column.cast(pa.string())
+    elif column.type in (pa.large_binary(), pa.binary_view()):
+        column = column.cast(pa.binary())
+    column.validate(full=column.type in (pa.string(), pa.binary()))
+    return column
+
+
+def _put_objects(cells: CellMaker, keys: list[Any], values: list[Any]) -> None:
+    import pyarrow as pa
+
+    from fastmr.formats.parquet.values import python_values
+
+    def key_values(column: Any) -> list[Any]:
+        """What cannot be a key is grouped by its text."""
+        kind = column.type
+        if pa.types.is_decimal(kind) or pa.types.is_time(kind) or kind == pa.uuid():
+            return [None if item is None else str(item) for item in python_values(column)]
+        return python_values(column)
+
+    step = 1 << 12
+    for start in range(0, len(keys[0]), step):
+        some_keys = [key_values(column.slice(start, step)) for column in keys]
+        ones = [1] * len(some_keys[0])
+        some_values = [
+            ones if column is None else python_values(column.slice(start, step))
+            for column in values
+        ]
+        cells.put_objects(zip(*some_keys, strict=True), zip(*some_values, strict=True))
