@@ -3,6 +3,8 @@
 Nothing here uses fastmr. An answer is worked out once, and its digest kept beside the input.
 """
 
+import csv
+import gzip
 import os
 import subprocess
 import tempfile
@@ -73,6 +75,25 @@ def _sums(source: Path, column: int = 3) -> Iterator[bytes]:
     return _text((key, sum(numbers)) for key, numbers in _groups(source, column))
 
 
+def _table_sums(source: Path) -> Iterator[bytes]:
+    with tempfile.NamedTemporaryFile(dir=source.parent) as pairs:
+        pairs.writelines(_text((user.encode(), int(size)) for user, size in _table(source)))
+        pairs.flush()
+        yield from _sums(Path(pairs.name), 1)
+
+
+def _table(source: Path) -> Iterator[tuple[str, str | int]]:
+    """Each row's user and bytes."""
+    if source.suffix == ".parquet":
+        from pyarrow.parquet import ParquetFile
+
+        for batch in ParquetFile(source).iter_batches(columns=["user", "bytes"]):
+            yield from zip(*batch.to_pydict().values(), strict=True)
+        return
+    with gzip.open(source, "rt") if source.suffix == ".gz" else source.open(newline="") as file:
+        yield from map(itemgetter(0, 3), islice(csv.reader(file), 1, None))
+
+
 def _word_counts(source: Path) -> Iterator[bytes]:
     counts: Counter[bytes] = Counter()
     with tempfile.NamedTemporaryFile(dir=source.parent) as partial:
@@ -126,5 +147,6 @@ SORTED_INTEGERS = Answer("integers", _sorted_integers, digests.of_bytes)
 SAME_LINES = Answer("lines", digests.blocks, digests.of_lines)
 WORD_COUNTS = Answer("words", _word_counts, digests.of_lines)
 SUMS = Answer("sums", _sums, digests.of_lines)
+TABLE_SUMS = Answer("table-sums", _table_sums, digests.of_lines)
 VISITS = Answer("visits", _visits, digests.of_lines)
 DRAWN_SUMS = Answer("drawn", _drawn_sums, digests.of_lines)

@@ -82,6 +82,19 @@ def _native() -> Iterator[Row]:
     yield Row("startup", "wordcount on 1 KB", "startup", ours, (rival,), must=1, rounds=5)
 
 
+def _tables() -> Iterator[Row]:
+    command = ("aggregate", "--header", "--key", "user", "--sum", "bytes")
+    for name, title, source, workload, must in (
+        ("csv", "CSV", "events.csv", "csv", 1),
+        ("csv-quoted", "quoted CSV", "events-quoted.csv", "quoted-csv", None),
+        ("gzip", "one gzip file of CSV", "events.csv.gz", "csv", None),
+        ("parquet", "Parquet", "events.parquet", "parquet", None),
+    ):
+        task, group = (source, answers.TABLE_SUMS), f"aggregate-{name}"
+        ours, duckdb = fastmr("fastmr", command, *task), peer("DuckDB", workload, *task)
+        yield Row(group, f"aggregate, {title}", group, ours, (duckdb,), must=must)
+
+
 def _python_words() -> Iterator[Row]:
     task, group = ("text.txt", answers.WORD_COUNTS), "pywordcount"
     ours = fastmr("fastmr", job("words"), *task)
@@ -158,4 +171,13 @@ def _library() -> Iterator[Row]:
     yield Row(name, "mapper, NumPy batches", name, ours, (rival,), must=5)
 
 
-ROWS = (*_sort(), *_streaming(), *_native(), *_python_words(), *_visits(), *_shapes(), *_library())
+ROWS = (
+    *_sort(),
+    *_streaming(),
+    *_native(),
+    *_tables(),
+    *_python_words(),
+    *_visits(),
+    *_shapes(),
+    *_library(),
+)

@@ -8,8 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy
 
 from fastmr.core.errors import BadInput, shown
+from fastmr.formats import access, codecs
 from fastmr.formats.base import InputFile
+from fastmr.formats.content import UNCOMPRESSED, Coding, codec_of, decoded
 from fastmr.formats.listing import STANDARD_INPUT
+from fastmr.formats.sniffing import check_is_text
+from fastmr.settings import MAX_BLOCK, MAX_LINE, Settings
 from fastmr.sizes import KB, MB
 
 KEY_BYTES = 10
@@ -61,12 +65,18 @@ def generate(count: int, record_bytes: int, seed: int, digest: Digest) -> Iterat
         yield rows.tobytes()
 
 
-def digest_of(files: Iterable[InputFile], *, check_order: bool) -> Digest:
+def digest_of(
+    files: Iterable[InputFile],
+    settings: Settings,
+    *,
+    check_order: bool,
+    compression: str | None = None,
+) -> Digest:
     """With `check_order`, raise BadInput at the first line that sorts before the one above it."""
     digest = Digest()
     last, last_file = b"", ""
     for file in files:
-        for offset, lines in _blocks(file):
+        for offset, lines in _blocks(file, settings, compression):
             above = [last, *lines]
             if check_order and not all(map(operator.le, above, lines)):
                 index = operator.indexOf(map(operator.le, above, lines), False)
@@ -81,13 +91,28 @@ def digest_of(files: Iterable[InputFile], *, check_order: bool) -> Digest:
     return digest
 
 
-def _blocks(file: InputFile) -> Iterator[tuple[int, list[bytes]]]:
+def _blocks(
+    file: InputFile, settings: Settings, compression: str | None
+) -> Iterator[tuple[int, list[bytes]]]:
     """Lists of lines, each with the offset of its first. Only LF ends a line, as for sort."""
+    coding, longest = Coding(codec_of(file, compression), settings[MAX_BLOCK]), settings[MAX_LINE]
     piped = file.path == STANDARD_INPUT
-    with open(0 if piped else file.path, "rb", closefd=not piped) as source:
+    with (
+        open(0, "rb", closefd=False) if piped else access.open_bytes(file) as raw,
+        decoded(raw, file, coding) as source,
+    ):
         offset = 0
-        while block := source.read(_BLOCK_BYTES) + source.readline():
+        while block := source.read(_BLOCK_BYTES) + source.readline(longest + 1):
+            if offset == 0 and compression != UNCOMPRESSED:
+                head = block[: codecs.SNIFF_BYTES]
+                check_is_text(head, file.name, decompressed=bool(coding.codec), may_be_wide=False)
             lines = block.split(b"\n")
+            if len(block) > longest and max(map(len, lines)) > longest:
+                short = itertools.takewhile(lambda line: len(line) <= longest, lines)
+                raise BadInput(
+                    f"the line at {file.name}, offset {offset + sum(len(line) + 1 for line in short)} "
+                    f"is longer than {longest} bytes. If that is right, raise {MAX_LINE.name}"
+                )
             if not lines[-1]:
                 lines.pop()
             yield offset, lines

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.inputs import library, shapes, standard
+from bench.inputs import library, shapes, standard, tables
 
 GENERATORS: dict[str, Callable[[float], Iterator[bytes]]] = {
     "records.txt": standard.records,
@@ -20,6 +20,7 @@ GENERATORS: dict[str, Callable[[float], Iterator[bytes]]] = {
     "integers.bin": library.integers,
     "seeds.txt": library.seeds,
     **shapes.GENERATORS,
+    **tables.GENERATORS,
 }
 
 

@@ -1,4 +1,4 @@
-"""DuckDB, with the schema given and quoting off."""
+"""DuckDB, with the schema given and quoting off wherever the input has none."""
 
 import sys
 
@@ -14,15 +14,27 @@ def _scan(delimiter: str, **columns: str) -> str:
     )
 
 
+def _table(quote: str) -> str:
+    columns = {"u": "VARCHAR", "t": "BIGINT", "url": "VARCHAR", "n": "BIGINT"}
+    return (
+        f"read_csv($source, header=true, delim=',', quote='{quote}', escape='{quote}',"
+        f" auto_detect=false, columns={columns})"
+    )
+
+
 LINES = _scan("\x01", line="VARCHAR")
 FIELDS = _scan(",", name="VARCHAR", n="BIGINT", note="VARCHAR")
 EVENTS = _scan("\t", u="VARCHAR", t="BIGINT", url="VARCHAR", n="BIGINT")
+PLAIN_CSV, QUOTED_CSV = _table(""), _table('"')
 WORDS = f"SELECT unnest(string_split(line, ' ')) AS w FROM {LINES}"
 QUERIES = {
     "sort": f"SELECT line FROM {LINES} ORDER BY line",
     "sort-fields": f"SELECT * FROM {FIELDS} ORDER BY n",
     "wordcount": f"SELECT w, count(*) FROM ({WORDS}) WHERE w <> '' GROUP BY w",
     "aggregate": f"SELECT u, sum(n) FROM {EVENTS} GROUP BY u",
+    "csv": f"SELECT u, sum(n) FROM {PLAIN_CSV} GROUP BY u",
+    "quoted-csv": f"SELECT u, sum(n) FROM {QUOTED_CSV} GROUP BY u",
+    "parquet": 'SELECT "user", sum(bytes) FROM read_parquet($source) GROUP BY "user"',
 }
 
 

@@ -10,7 +10,10 @@ unsorted input, or what `fastmr gen` printed.
 import argparse
 import re
 
+from fastmr.cli.options import setting_pair
 from fastmr.core.errors import BadInput
+from fastmr.formats.base import InputFile
+from fastmr.formats.content import checked_compression
 from fastmr.formats.listing import list_files
 from fastmr.records import Digest, digest_of
 from fastmr.settings import Settings
@@ -34,6 +37,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--count", type=int, metavar="N", help="the number of lines")
     group.add_argument("--checksum", type=_checksum, metavar="HEX", help="their checksum")
+    group = parser.add_argument_group("reading input")
+    group.add_argument(
+        "--input-compression",
+        type=_compression,
+        metavar="CODEC",
+        help="or none (by each file's suffix)",
+    )
+    for flag, name, meaning in [
+        ("--storage-option", "storage_options", "an fsspec option for inputs that are URLs"),
+        ("-D", "settings", "a setting, such as a limit"),
+    ]:
+        group.add_argument(
+            flag, dest=name, action="append", default=[], type=setting_pair, metavar="NAME=VALUE",
+            help=meaning,
+        )  # fmt: skip
+
+
+def _compression(text: str) -> str | None:
+    try:
+        return checked_compression(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def _checksum(text: str) -> int:
@@ -43,13 +68,18 @@ def _checksum(text: str) -> int:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    parts = list_files(arguments.sorted, Settings())
-    originals = [file for pattern in arguments.inputs for file in list_files(pattern, Settings())]
-    found = digest_of(parts, check_order=True)
+    settings, compression = Settings(dict(arguments.settings)), arguments.input_compression
+
+    def listed(*patterns: str) -> list[InputFile]:
+        options = dict(arguments.storage_options)
+        return [file for pattern in patterns for file in list_files(pattern, settings, options)]
+
+    parts, originals = listed(arguments.sorted), listed(*arguments.inputs)
+    found = digest_of(parts, settings, check_order=True, compression=compression)
     print(found, flush=True)
     _compare(found, arguments.count, arguments.checksum, "given")
     if arguments.inputs:
-        original = digest_of(originals, check_order=False)
+        original = digest_of(originals, settings, check_order=False, compression=compression)
         _compare(found, original.count, original.checksum, "of the input")
 
 
