@@ -87,10 +87,19 @@ class ParquetOutput(OutputFormat):
 
     def reconcile(self, paths: Sequence[str], bench: Workbench) -> None:
         """Give all parts one schema, where each has inferred its own."""
-        if self.schema is None and len(paths) > 1:
+        if self.schema is None and len(set(map(_schema_bytes, paths))) > 1:
             from fastmr.formats.parquet.writer import give_one_schema
 
             give_one_schema(paths, self._codec(bench.settings), bench.control)
 
     def _codec(self, settings: Settings) -> str:
         return inner_codec(self.compression, settings, _CODEC_NAMES, "Parquet") or "snappy"
+
+
+def _schema_bytes(path: str) -> bytes:
+    """The end of one of our footers, which tells whether schemas differ without pyarrow."""
+    with open(path, "rb") as file:
+        file.seek(-8, os.SEEK_END)
+        size = int.from_bytes(file.read(4), "little")
+        file.seek(-8 - size, os.SEEK_END)
+        return file.read(size).rpartition(b"ARROW:schema")[2]
