@@ -14,6 +14,7 @@ from fastmr.core.kernels cimport (
     PREFIX_BYTES, Record, compare, copy_record, equal_padded, prefix_is_cut, prefix_padded,
     swap_if, u128,
 )
+from fastmr.core.segments cimport SegmentReader
 from fastmr.core.streams cimport RecordStream
 
 MAX_STREAMS = 1 << 16
@@ -49,6 +50,9 @@ cdef class Merger(RecordStream):
         self._count = len(self._owned)
         if self._count > MAX_STREAMS:
             raise ValueError(f"cannot merge more than {MAX_STREAMS} streams at once")
+        for stream in self._owned:
+            if type(stream) is SegmentReader:
+                (<SegmentReader>stream).defers_values = True
         reserve(&self._tree, self._count * sizeof(u128))
         self.fragile = True
 
@@ -84,8 +88,11 @@ cdef class Merger(RecordStream):
     cdef inline Record* _record(self, u128 ticket) noexcept nogil:
         return &(<RecordStream>self._streams[<uint16_t>ticket]).current
 
-    cdef inline bint _show_winner(self) noexcept nogil:
-        copy_record(&self.current, self._record(self._winner))
+    cdef inline int _show_winner(self) except -1 nogil:
+        cdef Record* record = self._record(self._winner)
+        if record.value == NULL and record.value_size:
+            (<SegmentReader>self._streams[<uint16_t>self._winner]).load_value()
+        copy_record(&self.current, record)
         return self._winner != exhausted(<uint16_t>self._winner)
 
     cdef inline bint _has_key(self, u128 ticket, Slice key) noexcept nogil:

@@ -13,7 +13,8 @@ from fastmr.core.control import Control
 from fastmr.core.merge import Merger
 from fastmr.core.reductions import Copy
 from fastmr.core.runs import Segment, SortOptions
-from fastmr.core.spill import SegmentReader, SpillWriter, read_segment
+from fastmr.core.segments import SegmentReader
+from fastmr.core.spill import SpillWriter, read_segment
 from fastmr.core.streams import RecordStream
 
 _LARGEST_READ = 256 << 10

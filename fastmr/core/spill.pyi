@@ -1,9 +1,10 @@
-from typing import Self
+from typing import BinaryIO, Self
 
 from fastmr.core.control import Control
 from fastmr.core.keys import KeyCodec
 from fastmr.core.runs import FileKind, Segment, SortOptions, Spill
-from fastmr.core.streams import RecordStream, Sink
+from fastmr.core.segments import SegmentReader as SegmentReader
+from fastmr.core.streams import Sink
 
 class SpillWriter(Sink):
     def __init__(
@@ -20,9 +21,8 @@ class SpillWriter(Sink):
     def suspend(self) -> None: ...
     def finish(self) -> Spill: ...
 
-class SegmentReader(RecordStream):
-    def __init__(self, segment: Segment, read_bytes: int, control: Control) -> None: ...
-
 def checksum(data: bytes) -> int: ...
-def count_segments(spill: Spill, kind: FileKind = ...) -> int: ...
-def read_segment(spill: Spill, number: int, kind: FileKind = ...) -> Segment: ...
+def count_segments(spill: Spill, kind: FileKind = ..., file: BinaryIO | None = None) -> int: ...
+def read_segment(
+    spill: Spill, number: int, kind: FileKind = ..., file: BinaryIO | None = None
+) -> Segment: ...

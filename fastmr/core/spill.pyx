@@ -1,37 +1,33 @@
 # distutils: sources = csrc/crc32c.c
-"""Write and read spill files. docs/spill-format.md describes them in full.
+"""Write spill files, and read their indexes. docs/spill-format.md describes them in full.
 
     file:   header | segment ... | index entry for each segment | footer
     block:  checksum | stored size | plain size | records, compressed unless the sizes are equal
 """
 cimport cython
-from libc.stdint cimport int64_t, uint8_t
-from libc.string cimport memcpy, memmove
-from posix.fcntl cimport O_CLOEXEC, O_RDONLY, open as open_descriptor
-from posix.unistd cimport close
+from libc.stdint cimport uint8_t
+from libc.string cimport memcpy
 
 from fastmr.core.buffer cimport append, end_at, release, reserve
 from fastmr.core.clock cimport now
 from fastmr.core.control cimport Control
-from fastmr.core.files cimport WRITE_BYTES, fail_with_errno, read_at
-from fastmr.core.kernels cimport (
-    MAX_RECORD_HEADER, Record, crc32c, get_record_padded, load32, put_record_padded, store32,
-)
+from fastmr.core.files cimport WRITE_BYTES
+from fastmr.core.kernels cimport MAX_RECORD_HEADER, Record, crc32c, put_record_padded, store32
 from fastmr.core.keys cimport KeyCodec
-from fastmr.core.streams cimport RecordStream
+from fastmr.core.segments cimport BLOCK_HEADER
 
 import os
 import struct
+from contextlib import contextmanager
 
 from fastmr.core.codec import CODEC_NAMES, codec_named
-from fastmr.core.errors import DamagedData
 from fastmr.core.runs import SPILL_FORMAT, Segment, Spill
+from fastmr.core.segments import SegmentReader, as_damage, damage, read_range  # no-cython-lint
 
 cdef object FOOTER = struct.Struct("<II")  # The number of segments, and a checksum.
 
 cdef enum:
     FILE_HEADER = 8
-    BLOCK_HEADER = 12
     LONGEST_RAW_STREAK = 32
 
 
@@ -173,156 +169,68 @@ cdef class SpillWriter(Sink):
         return 0
 
 
+@contextmanager
+def _opened(spill, file):
+    if file is not None:
+        yield file
+        return
+    try:
+        with open(spill.path, "rb", buffering=0) as file:
+            yield file
+    except OSError as error:
+        raise as_damage(spill.path, error) from None
+
+
 cdef tuple read_ends(file, spill, kind):
     """The codec's name and the number of segments."""
-    cdef bytes header = file.read(FILE_HEADER)
-    cdef bytes ending = os.pread(file.fileno(), FOOTER.size, max(0, spill.size - FOOTER.size))
+    header = read_range(file, 0, FILE_HEADER)
+    ending = read_range(file, max(0, spill.size - FOOTER.size), FOOTER.size)
     if not kind.mark.startswith(header[:len(kind.mark)]):
-        raise DamagedData(f"{spill.path} is not a {kind.name}")
+        raise damage(spill.path, f"is not a {kind.name}")
     if len(header) != FILE_HEADER or len(ending) != FOOTER.size:
-        raise damage(spill.path, "it is cut short")
+        raise damage(spill.path, "is damaged: it is cut short")
     if header[6] != kind.version or header[7] >= len(CODEC_NAMES):
-        raise DamagedData(
-            f"{spill.path} is a {kind.name} of version {header[6]} and codec {header[7]}, but this "
-            f"fastmr reads version {kind.version}. It is damaged, or from a later fastmr")
+        raise damage(
+            spill.path,
+            f"is a {kind.name} of version {header[6]} and codec {header[7]}, but this fastmr "
+            f"reads version {kind.version}. It is damaged, or from a later fastmr")
     segments = FOOTER.unpack(ending)[0]
-    if ending != footer(header, segments):
-        raise damage(spill.path, "it is cut short, or its footer has the wrong checksum")
+    if ending != footer(header, segments) or index_start(spill, segments) < FILE_HEADER:
+        raise damage(
+            spill.path, "is damaged: it is cut short, or its footer has the wrong checksum")
     return CODEC_NAMES[header[7]], segments
 
 
-def count_segments(spill, kind=SPILL_FORMAT):
-    with open(spill.path, "rb", buffering=0) as file:
+cdef object index_start(spill, segments):
+    return spill.size - FOOTER.size - segments * sizeof(IndexEntry)
+
+
+def count_segments(spill, kind=SPILL_FORMAT, file=None):
+    with _opened(spill, file) as file:
         return read_ends(file, spill, kind)[1]
 
 
-def read_segment(spill, number, kind=SPILL_FORMAT):
-    """Look a segment up in a spill's index."""
+def read_segment(spill, number, kind=SPILL_FORMAT, file=None):
+    """Look a segment up in a spill's index. With an open `file`, the path only names it."""
     cdef IndexEntry entry
     cdef bytes found
-    with open(spill.path, "rb", buffering=0) as file:
+    with _opened(spill, file) as file:
         codec, segments = read_ends(file, spill, kind)
-        if not 0 <= number < segments <= spill.size // sizeof(IndexEntry):
-            raise damage(spill.path, f"it has no segment {number}")
-        offset = max(0, spill.size - FOOTER.size - (segments - number) * sizeof(IndexEntry))
-        found = os.pread(file.fileno(), sizeof(IndexEntry), offset).ljust(sizeof(IndexEntry))
+        if not 0 <= number < segments:
+            raise damage(spill.path, f"is damaged: it has no segment {number}")
+        end = index_start(spill, segments)
+        found = read_range(file, end + number * sizeof(IndexEntry), sizeof(IndexEntry))
+    found = found.ljust(sizeof(IndexEntry))
     memcpy(&entry, <const char*>found, sizeof(IndexEntry))
     if entry.checksum != entry_checksum(&entry):
-        raise damage(spill.path, "its index has the wrong checksum")
-    return Segment(
+        raise damage(spill.path, "is damaged: its index has the wrong checksum")
+    segment = Segment(
         spill.path, codec, entry.offset, entry.size, entry.records,
         entry.records_before, entry.key_bytes_before, entry.value_bytes_before,
         entry.largest_block)
-
-
-cdef object damage(path, what):
-    return DamagedData(f"the file {path} is damaged: {what}")
-
-
-@cython.final
-cdef class SegmentReader(RecordStream):
-    """The records of a segment. It reads `read_bytes` at a time, or a whole block if that is more.
-
-    The file is open only during a read. That costs a few microseconds a block, and in return a
-    merge of any width holds one descriptor.
-    """
-    cdef object _path
-    cdef bytes _encoded_path
-    cdef const char* _c_path
-    cdef Codec _codec
-    cdef Control _control
-    cdef size_t _read_bytes
-    cdef size_t _largest_block
-    cdef int64_t _offset
-    cdef uint64_t _bytes_left
-    cdef uint64_t _records_left
-    cdef Buffer _stored
-    cdef size_t _used
-    cdef Buffer _plain
-    cdef const uint8_t* _at
-    cdef const uint8_t* _end
-
-    def __init__(self, segment, size_t read_bytes, Control control not None):
-        self._path = segment.path
-        self._encoded_path = os.fsencode(segment.path)
-        self._c_path = self._encoded_path
-        self._codec = codec_named(segment.codec)
-        self._control = control
-        self._read_bytes = read_bytes
-        self._largest_block = segment.largest_block
-        self._offset = segment.offset
-        self._bytes_left = segment.size
-        self._records_left = segment.records
-
-    def __dealloc__(self):
-        release(&self._stored)
-        release(&self._plain)
-
-    cdef int advance(self) except -1 nogil:
-        if self._at == self._end and not self._next_block():
-            return 0
-        cdef size_t room = self._end - self._at
-        self._at = get_record_padded(self._at, &self.current)
-        if self.current.key_size > room or self.current.value_size > room or self._at > self._end:
-            self._fail("a record runs past its block")
-        self.fragile = self._at == self._end
-        self._records_left -= 1
-        return 1
-
-    cdef int _next_block(self) except -1 nogil:
-        if self._used == self._stored.size and self._bytes_left == 0:
-            if self._records_left:
-                self._fail("a segment has the wrong number of records")
-            release(&self._stored)
-            release(&self._plain)
-            self._used = 0
-            return 0
-        self._control.check()
-        self._fill(BLOCK_HEADER)
-        cdef size_t stored = load32(self._stored.data + self._used + 4)
-        cdef size_t plain = load32(self._stored.data + self._used + 8)
-        if not 0 < stored <= plain <= min(self._largest_block, 256 * stored):
-            self._fail("a block has impossible sizes")
-        self._fill(BLOCK_HEADER + stored)
-        cdef const uint8_t* block = self._stored.data + self._used
-        if load32(block) != crc32c(block + 4, stored + 8):
-            self._fail("a block has the wrong checksum")
-        self._used += BLOCK_HEADER + stored
-        self._at = block + BLOCK_HEADER
-        if stored != plain:
-            if not self._codec.expand(
-                self._at, stored, reserve(&self._plain, plain), plain
-            ):
-                self._fail("a block does not expand to its size")
-            self._at = self._plain.data
-        self._end = self._at + plain
-        return 1
-
-    cdef int _fill(self, size_t needed) except -1 nogil:
-        """Have `needed` unused bytes at hand."""
-        cdef size_t kept = self._stored.size - self._used
-        if kept >= needed:
-            return 0
-        cdef size_t size = min(self._bytes_left, max(needed, self._read_bytes) - kept)
-        if kept:
-            memmove(self._stored.data, self._stored.data + self._used, kept)
-        self._stored.size = kept
-        self._used = 0
-        cdef uint8_t* to = reserve(&self._stored, size)
-        cdef int descriptor = open_descriptor(self._c_path, O_RDONLY | O_CLOEXEC)
-        if descriptor < 0:
-            fail_with_errno(self._path)
-        try:
-            size = read_at(descriptor, self._path, to, size, self._offset)
-        finally:
-            close(descriptor)
-        if kept + size < needed:
-            self._fail("it is cut short")
-        self._stored.size += size
-        self._offset += size
-        self._bytes_left -= size
-        return 0
-
-    cdef int _fail(self, const char* what) except -1 with gil:
-        self._at = self._end
-        raise damage(self._path, f"{what.decode('ascii')}, before offset {self._offset}")
+    most_records = 256 * segment.offset + 256 * segment.size  # No block expands further.
+    if segment.offset + segment.size > end or (
+        segment.records_before + segment.records > most_records
+    ):
+        raise damage(spill.path, "is damaged: its index has impossible sizes")
+    return segment

@@ -1,3 +1,4 @@
+import io
 import os
 import re
 from ast import literal_eval
@@ -104,9 +105,10 @@ def small_spill(directory, codec):
 
 
 def assert_damaged(core, spill):
-    with pytest.raises(DamagedData, match=re.escape(spill.path)):
+    with pytest.raises(DamagedData, match=re.escape(spill.path)) as caught:
         for partition in range(3):
             core.read([spill], partition)
+    assert caught.value.path == spill.path
 
 
 @every_codec
@@ -140,8 +142,24 @@ def test_a_missing_segment_or_file_is_never_empty(tmp_path):
         read_segment(spill, 3)
     segment = read_segment(spill, 0)
     os.unlink(spill.path)
-    with pytest.raises(FileNotFoundError):
+    assert_damaged(core, spill)
+    with pytest.raises(DamagedData, match="is missing") as caught:
         core.pairs(SegmentReader(segment, 64, core.control))
+    assert caught.value.path == spill.path
+
+
+def test_an_open_file_can_stand_for_the_path(tmp_path):
+    class Trickle(io.BytesIO):
+        def read(self, size):
+            return super().read(min(size, 5))
+
+    core, spill, data = small_spill(tmp_path, "lz4")
+    file, spill = Trickle(data), spill._replace(path="store://name")
+    assert count_segments(spill, file=file) == 3
+    segment = read_segment(spill, 0, file=file)
+    assert core.pairs(SegmentReader(segment, 64, core.control, file)) == numbered(["a" * 40] * 4)
+    with pytest.raises(DamagedData, match="store://name is damaged: it is cut short"):
+        core.pairs(SegmentReader(segment, 64, core.control, Trickle(data[:30])))
 
 
 def test_an_unfinished_spill_is_removed(tmp_path):
