@@ -1,23 +1,21 @@
 """fastmr's own file format, which keeps keys and values as they are. See docs/pairs-format.md."""
 
 import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 from fastmr.core.classes import PortableTable
-from fastmr.core.control import Control
+from fastmr.core.errors import DamagedData, DamagedFile
 from fastmr.core.runs import FileKind
 from fastmr.core.values import ValueCodec
+from fastmr.formats.access import open_bytes
 from fastmr.formats.base import InputFile, InputFormat, Split, Workbench
 from fastmr.formats.output import Destination, OutputFormat
-from fastmr.formats.spool import SpoolSource, SpoolWriter, count_records
+from fastmr.formats.spool import PairsSource, SpoolWriter, count_records
 from fastmr.settings import Settings
 
 # The first byte is no text's, in UTF-8.
 PAIRS_FORMAT = FileKind("pairs file", b"\x89FMRPR", 1)
-
-
-def is_pairs_file(path: str) -> bool:
-    with open(path, "rb", buffering=0) as file:
-        return file.read(len(PAIRS_FORMAT.mark)) == PAIRS_FORMAT.mark
 
 
 class PairsInput(InputFormat):
@@ -31,17 +29,27 @@ class PairsInput(InputFormat):
         self.allow_pickle = allow_pickle
 
     def whole_split(self, file: InputFile, settings: Settings) -> Split:
-        return Split(file, 0, count_records(file.path, PAIRS_FORMAT))
+        with open_bytes(file) as stored, _as_damaged_file():
+            return Split(file, 0, count_records(file.name, PAIRS_FORMAT, stored))
 
-    def open_source(self, split: Split, bench: Workbench) -> SpoolSource:
-        return self.read(split, bench.control)
-
-    def read(self, split: Split, control: Control) -> SpoolSource:
+    def open_source(self, split: Split, bench: Workbench) -> PairsSource:
         values = ValueCodec(PortableTable(allow_pickle=self.allow_pickle))
-        path, name = split.file.path, split.file.name
-        return SpoolSource(
-            path, values, control, split.start, split.length, kind=PAIRS_FORMAT, name=name
-        )
+        name, start, length = split.file.name, split.start, split.length
+        with ExitStack() as on_error, _as_damaged_file():
+            file = on_error.enter_context(open_bytes(split.file))
+            source = PairsSource(
+                name, values, bench.control, start, length, kind=PAIRS_FORMAT, name=name, file=file
+            )
+            on_error.pop_all()
+        return source
+
+
+@contextmanager
+def _as_damaged_file() -> Iterator[None]:
+    try:
+        yield
+    except DamagedData as error:
+        raise DamagedFile(str(error)) from None
 
 
 class PairsOutput(OutputFormat):

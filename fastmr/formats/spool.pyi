@@ -1,4 +1,4 @@
-from typing import Self
+from typing import BinaryIO, Self
 
 from fastmr.core.control import Control
 from fastmr.core.keys import KeyCodec
@@ -34,6 +34,9 @@ class SpoolSource(Source):
         *,
         kind: FileKind = ...,
         name: str | None = None,
+        file: BinaryIO | None = None,
     ) -> None: ...
 
-def count_records(path: str, kind: FileKind = ...) -> int: ...
+class PairsSource(SpoolSource): ...
+
+def count_records(path: str, kind: FileKind = ..., file: BinaryIO | None = None) -> int: ...

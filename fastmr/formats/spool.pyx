@@ -13,6 +13,7 @@ from fastmr.core.values cimport ValueCodec
 import os
 from bisect import bisect_right
 
+from fastmr.core.errors import DamagedData, DamagedFile
 from fastmr.core.runs import SPILL_FORMAT, SortOptions, Spill
 from fastmr.core.spill import SegmentReader, count_segments, read_segment
 
@@ -69,15 +70,20 @@ cdef class SpoolWriter(Sink):
         self._spill.__exit__()
 
 
-def count_records(path, kind=SPILL_FORMAT):
-    spill = Spill(path, os.path.getsize(path))
-    last = read_segment(spill, count_segments(spill, kind) - 1, kind)
+cdef object spill_at(path, file):
+    return Spill(path, os.path.getsize(path) if file is None else file.seek(0, os.SEEK_END))
+
+
+def count_records(path, kind=SPILL_FORMAT, file=None):
+    spill = spill_at(path, file)
+    last = read_segment(spill, count_segments(spill, kind, file) - 1, kind, file)
     return last.records_before + last.records
 
 
-@cython.final
 cdef class SpoolSource(Source):
-    """The objects numbered from `start`, `length` of them or, if that is None, all the rest."""
+    """The objects numbered from `start`, `length` of them or, if that is None, all the rest.
+    Given an open `file`, it reads that, and `path` only names it."""
+    cdef object _file
     cdef object _spill
     cdef object _kind
     cdef object _name
@@ -90,20 +96,21 @@ cdef class SpoolSource(Source):
 
     def __init__(
         self, path, ValueCodec values, Control control, start=0, length=None, *,
-        kind=SPILL_FORMAT, name=None,
+        kind=SPILL_FORMAT, name=None, file=None,
     ):
-        self._spill = spill = Spill(path, os.path.getsize(path))
+        self._spill = spill = spill_at(path, file)
+        self._file = file
         self._kind = kind
         self._name = name
         self._values = values
         self.control = control
         self._start = start
-        self._end = count_records(path, kind) if length is None else start + length
+        self._end = count_records(path, kind, file) if length is None else start + length
         self._segment = bisect_right(
-            range(count_segments(spill, kind)), start,
-            key=lambda number: read_segment(spill, number, kind).records_before) - 1
-        segment = read_segment(spill, self._segment, kind)
-        self._reader = SegmentReader(segment, READ_BYTES, control)
+            range(count_segments(spill, kind, file)), start,
+            key=lambda number: read_segment(spill, number, kind, file).records_before) - 1
+        segment = read_segment(spill, self._segment, kind, file)
+        self._reader = SegmentReader(segment, READ_BYTES, control, file)
         for _ in range(start - segment.records_before):
             if not self._reader.advance():
                 break
@@ -125,11 +132,25 @@ cdef class SpoolSource(Source):
             return END
         while not self._reader.advance():
             self._segment += 1
-            segment = read_segment(self._spill, self._segment, self._kind)
-            self._reader = SegmentReader(segment, READ_BYTES, self.control)
+            segment = read_segment(self._spill, self._segment, self._kind, self._file)
+            self._reader = SegmentReader(segment, READ_BYTES, self.control, self._file)
         self.position += 1
         self.records += 1
         self.bytes_read += self._reader.current.value_size
         item = self._values.decode(self._reader.current.value, self._reader.current.value_size)
         self.keyed = type(item) is tuple and len(<tuple>item) == 2
         return item
+
+
+@cython.final
+cdef class PairsSource(SpoolSource):
+    """An input file, whose damage no task that is run again could mend. It closes the file."""
+
+    def close(self):
+        self._file.close()
+
+    cdef object next_record(self):
+        try:
+            return SpoolSource.next_record(self)
+        except DamagedData as error:
+            raise DamagedFile(str(error)) from None

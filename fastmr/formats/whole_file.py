@@ -83,7 +83,7 @@ class WholeFileInput(InputFormat):
                     f"{codec.suffix}, or use --input-compression or compression="
                 ) from None
             raise BadRecord(
-                f"{file.name} is not {self.encoding} text: byte {error.object[error.start]:#04x} at "
-                f"offset {error.start} ({error.reason}). Name its encoding with --encoding or "
+                f"{file.name} is not {self.encoding} text: byte {error.object[error.start]:#04x} "
+                f"at offset {error.start} ({error.reason}). Name its encoding with --encoding or "
                 "encoding=, or read bytes with --bytes or encoding=None"
             ) from None

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -80,7 +81,7 @@ def test_a_large_file_is_cut_though_files_are_combined():
     case = CASES["combine-one-file"]
     ours, theirs = maps(case, BYTES), hadoops_maps(case)
     assert ours[0] == theirs[0]
-    assert sum(ours, []) == sum(theirs, [])
+    assert list(chain(*ours)) == list(chain(*theirs))
 
 
 @pytest.mark.parametrize("case", cases("lines-old-api-"))
