@@ -1,17 +1,27 @@
 """JSON Lines: a JSON value to a line."""
 
+import re
 from collections.abc import Iterable
 from contextlib import closing
-from functools import partial
 
+from fastmr.core.control import Control
+from fastmr.core.errors import BadInput, locate
+from fastmr.core.keys import KeyCodec
+from fastmr.core.values import ValueCodec
 from fastmr.formats.base import InputFile, Split, Workbench
+from fastmr.formats.boundaries import RecordEnds
 from fastmr.formats.decoded import DecodedInput
-from fastmr.formats.json_values import JsonSource
+from fastmr.formats.json_values import CONVERTING, JsonSource
 from fastmr.formats.output import Destination
 from fastmr.formats.row_writers import JsonLinesWriter
 from fastmr.formats.shapes import checked_columns
 from fastmr.formats.text_output import EncodedOutput
+from fastmr.settings import Settings
 from fastmr.settings.inputs import MAX_JSON_DEPTH
+
+_BRACKETS_ALONE = rb"(\xef\xbb\xbf)?\s*[\[{][\[{ \t]*[\r\n]"
+_ARRAY_OF_OBJECTS = rb"(\xef\xbb\xbf)?\s*\[[ \t]*\{"
+_MOST_BLANKS = 4096
 
 
 class JsonLinesInput(DecodedInput):
@@ -36,16 +46,28 @@ class JsonLinesInput(DecodedInput):
         self.is_native = False
 
     def open_source(self, split: Split, bench: Workbench) -> JsonSource:
-        is_only_line = None if self.allow_array else partial(self._has_one_line, split.file, bench)
-        lines = self.open_lines(split, bench)
-        return JsonSource(lines, bench.settings[MAX_JSON_DEPTH], is_only_line)
+        return JsonSource(self.open_lines(split, bench), bench.settings[MAX_JSON_DEPTH])
 
-    def _has_one_line(self, file: InputFile, bench: Workbench) -> bool:
-        whole = self.whole_split(file._replace(piece=None), bench.settings)
-        with closing(self.open_lines(whole, bench)) as lines:
-            lines.on_bad_record = lambda source, error: None
-            next(lines)
-            return all(line.isspace() for line in lines if line)
+    def _check_start(self, head: bytes, file: InputFile, settings: Settings) -> None:
+        """A document is no bad record: skipping its lines would leave nothing, or stray strings."""
+        super()._check_start(head, file, settings)
+        array = None if self.allow_array else re.match(_ARRAY_OF_OBJECTS, head)
+        if re.match(_BRACKETS_ALONE, head):
+            kind = "a pretty-printed JSON document"
+        elif array and self._is_last_line(array.end(), file, settings):
+            kind = "one big JSON array (if that is its only record, pass allow_array=True)"
+        else:
+            return
+        error = BadInput(f"the input {file.name} is not JSON Lines, but {kind}. {CONVERTING}")
+        locate(error, "")
+        raise error
+
+    def _is_last_line(self, offset: int, file: InputFile, settings: Settings) -> bool:
+        """It does not hold the line, which may be of any length."""
+        bench = Workbench(settings, KeyCodec(ValueCodec()), Control())
+        with closing(self._open_window(file._replace(piece=None), bench)) as window:
+            after = window.read(RecordEnds().pass_over(window, offset), _MOST_BLANKS)
+        return len(after) < _MOST_BLANKS and not after.strip()
 
 
 class JsonLinesOutput(EncodedOutput):

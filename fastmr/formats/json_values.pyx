@@ -7,12 +7,11 @@ import json
 import re
 import sys
 
-from fastmr.core.errors import BadInput, BadRecord, locate, shown
+from fastmr.core.errors import BadRecord, locate, shown
 from fastmr.settings.inputs import MAX_JSON_DEPTH
 
 # A line of a document that was laid out over many: a bracket, a member, or an item and its comma.
 PIECE = re.compile(r'\s*([\]}]|"([^"\\]|\\.){0,200}"\s*:)')
-ARRAY_OF_OBJECTS = re.compile(r"\s*\[\s*\{")
 CONVERTING = "Put each record on a line of its own (jq -c), or use WholeFileInput and json.loads"
 
 # Deeper than this, Python's limit on recursion may be in the parser's way.
@@ -21,19 +20,16 @@ cdef Py_ssize_t SHALLOW = 100
 
 @cython.final
 cdef class JsonSource(Source):
-    """`is_only_line()` says whether the file has one line, or is None if that does not matter."""
     cdef Source _lines
     cdef object _parse
-    cdef object _is_only_line
     cdef Py_ssize_t _deepest
 
-    def __init__(self, Source lines not None, Py_ssize_t deepest, is_only_line):
+    def __init__(self, Source lines not None, Py_ssize_t deepest):
         from msgspec.json import Decoder
 
         self._lines = lines
         self._parse = Decoder().decode
         self._deepest = deepest
-        self._is_only_line = is_only_line
         self.control = lines.control
 
     @property
@@ -72,8 +68,6 @@ cdef class JsonSource(Source):
 
     cdef object _value_of(self, str line):
         """END for an empty row."""
-        if self.position == 0:
-            self._check_is_not_a_document(line)
         cdef Py_ssize_t depth = 0
         if len(line) > min(SHALLOW, self._deepest):
             depth = depth_of(line, self._deepest)
@@ -111,18 +105,6 @@ cdef class JsonSource(Source):
         if PIECE.match(line) or line.rstrip().endswith((",", "{", "[")):
             message += f". If the file is pretty-printed, it is not JSON Lines. {CONVERTING}"
         raise BadRecord(message)
-
-    cdef int _check_is_not_a_document(self, str first_line) except -1:
-        """These are no BadRecords: skipping them would leave nothing, or stray strings."""
-        if first_line.strip() in ("{", "[", "[{", "[ {"):
-            kind = "one pretty-printed JSON document"
-        elif self._is_only_line and ARRAY_OF_OBJECTS.match(first_line) and self._is_only_line():
-            kind = "one big JSON array (if that is its only record, pass allow_array=True)"
-        else:
-            return 0
-        error = BadInput(f"{self.place()}: the file is not JSON Lines, but {kind}. {CONVERTING}")
-        locate(error, "")
-        raise error
 
 
 cdef Py_ssize_t depth_of(str line, Py_ssize_t enough) noexcept:

@@ -8,7 +8,7 @@ import random
 import pytest
 
 import fastmr
-from tests.support import MAX_SPLIT, collect, failure, output_of, records, write
+from tests.support import MAX_LINE, MAX_SPLIT, collect, failure, output_of, records, write
 
 DEPTH = "fastmr.input.json.maxdepth"
 JSON = fastmr.JsonLinesInput()
@@ -93,6 +93,7 @@ def test_a_pretty_printed_file(document, split):
 def test_one_big_array():
     text = '[{"a": 1}, {"a": 2}]\n\n'
     assert "one big JSON array" in refusal(text)
+    assert "one big JSON array" in refusal("\n" + text, settings={MAX_LINE: 5, MAX_SPLIT: 4})
     assert read(text, format=fastmr.JsonLinesInput(allow_array=True)) == [json.loads(text)]
     assert read(text * 2) == [json.loads(text)] * 2
 

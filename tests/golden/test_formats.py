@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import sys
 from itertools import chain
 from pathlib import Path
 
@@ -12,6 +13,14 @@ from fastmr.formats.codecs import by_suffix
 from tests.golden.test_hadoop import BYTES, CASES, GOLDEN, record_counters, total
 from tests.golden.test_model import LINES_AS_KEYS, cases, cut_words, streaming
 from tests.support import MAX_SPLIT, collect, files_in
+
+WORD_COUNT_STEPS = r"""
+import collections, re, sys
+text = sys.stdin.buffer.read()
+words = re.findall(rb"[^ \t\n]+" if sys.argv[1] == "map" else rb"(.*)\t\n", text)
+counted = [b"%s\t%d" % pair for pair in collections.Counter(words).items()]
+sys.stdout.buffer.writelines(line + b"\n" for line in (words if sys.argv[1] == "map" else counted))
+"""
 
 
 class WholeMap(fastmr.Mapper):
@@ -93,12 +102,10 @@ def test_the_old_apis_splits_have_the_same_records(case):
 
 def test_the_old_apis_word_count(command):
     case = CASES["wordcount-old-api"]
-    Path("words.sh").write_text("LC_ALL=C tr -s ' \\t' '\\n\\n' | LC_ALL=C sed '/^$/d; s/$/\\t1/'")
-    summing = "awk -F '\\t' '{ n[$1] += $2 } END { for (w in n) print w FS n[w] | \"sort\" }'"
-    flags = ("-files", "words.sh", "-mapper", "sh words.sh", "-reducer", summing)
-    parts = streaming(
-        command, GOLDEN / case["input"], case["settings"], *flags, "-cmdenv", "LC_ALL=C"
-    )
+    Path("steps.py").write_text(WORD_COUNT_STEPS)
+    step = f"'{sys.executable}' -S steps.py"
+    flags = ("-files", "steps.py", "-mapper", f"{step} map", "-reducer", f"{step} reduce")
+    parts = streaming(command, GOLDEN / case["input"], case["settings"], *flags)
     assert parts == files_in(GOLDEN / case["expected"])
 
 
