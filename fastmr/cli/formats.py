@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Mapping, Sequence
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from fastmr.cli.options import comma_list
 from fastmr.formats.base import InputFormat
@@ -80,6 +80,7 @@ _READING: _Flags = {
         _valued("CHAR", "between fields (a comma for .csv files, else a tab)", type=_delimiter),
     ),
     "--header": ("header", _switch("each file's first row names its columns")),
+    "--dicts": ("dicts", _switch("give the mapper rows as dicts, by those names")),
     "--skip-rows": ("skip_rows", _valued("N", "leave out a title of N rows", type=int)),
     "--quotes": ("quoted", _switch("fields may be in double quotes (unless cut at tabs)")),
     "--no-quotes": ("quoted", _switch("a double quote is a character like any other", False)),
@@ -142,11 +143,12 @@ def output_format_of(
     hints = {"columns": columns, "errors": errors if "surrogate" in str(errors) else None}
     given = _given(arguments, _WRITING)
     if usual is None:
-        return _chosen({"--output-format": "text", **given}, _WRITING, _OUTPUTS, None, hints)
-    from fastmr.formats.partitioned import PartitionedOutput
+        given.setdefault("--output-format", "text")
+    elif given:
+        from fastmr.formats.partitioned import PartitionedOutput
 
-    if isinstance(usual, PartitionedOutput) and given:
-        return PartitionedOutput(usual.by, output_format_of(arguments, usual.format, columns))
+        if isinstance(usual, PartitionedOutput):
+            return PartitionedOutput(usual.by, output_format_of(arguments, usual.format, columns))
     return _chosen(given, _WRITING, _OUTPUTS, usual, hints)
 
 
@@ -164,8 +166,8 @@ def _chosen(
     choices: _Choices,
     usual: Format | None,
     hints: Mapping[str, object],
-) -> Any:
-    if not given:
+) -> Format:
+    if usual is not None and not given:
         return usual
     kind: Any = type(usual)
     options: dict[str, object] = {}
@@ -190,7 +192,7 @@ def _chosen(
             raise argparse.ArgumentTypeError(f"{flag} is not allowed with {setters[parameter]}")
         options[parameter] = value
     try:
-        return kind(**options)
+        return cast(Format, kind(**options))
     except (ValueError, TypeError) as error:
         raise argparse.ArgumentTypeError(str(error)) from None
 

@@ -45,7 +45,8 @@ def run(arguments: argparse.Namespace) -> None:
     )
     # Equal counts go by their matches, so that the order does not depend on the partitions.
     ranking = Job(mapper=_count_and_match, descending=[0], total_order=True, reducers=1)
-    run_with_options(counting.then(ranking), arguments, columns=("count", "match"))
+    as_pairs = Job(mapper=lambda pair: [pair[0]], reducers=0)
+    run_with_options(counting.then(ranking).then(as_pairs), arguments, columns=("count", "match"))
 
 
 def _count_and_match(pair: tuple[object, int]) -> list[tuple[tuple[int, object], None]]:

@@ -60,6 +60,11 @@ def test_every_output_is_printed_and_read_again(succeed, name, printed, compress
         assert output_of("found") == b"1\tcat\n"
 
 
+def test_grep_writes_a_key_and_a_value(succeed):
+    succeed("grep the in.txt -o out --output-format sequence")
+    assert collect(fastmr.Input("out", fastmr.SequenceFileInput()), reducers=0) == [(2, "the")]
+
+
 def test_words_of_rows(succeed):
     write("in.jsonl", '{"no": "the cat", "n": 1, "more": [{"x": "the"}]}\n')
     succeed("wordcount in.jsonl -o out --input-format jsonl")
