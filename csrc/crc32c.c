@@ -54,11 +54,11 @@ FM_AVX2 static uint32_t extend_instruction(uint64_t crc, const uint8_t *data, si
 }
 #endif
 
-uint32_t fm_crc32c(const uint8_t *data, size_t size) {
+uint32_t fm_crc32c_extend(uint32_t crc, const uint8_t *data, size_t size) {
 #ifdef FM_HAVE_AVX2
-    if (use_instruction) return ~extend_instruction(0xffffffffu, data, size);
+    if (use_instruction) return ~extend_instruction(~crc, data, size);
 #endif
-    return ~extend_portable(0xffffffffu, data, size);
+    return ~extend_portable(~crc, data, size);
 }
 
 __attribute__((constructor)) static void build_tables(void) {

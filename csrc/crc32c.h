@@ -4,6 +4,9 @@
 
 #include "bytes.h"
 
-uint32_t fm_crc32c(const uint8_t *data, size_t size);
+/* The checksum of the bytes that gave `crc`, followed by these. */
+uint32_t fm_crc32c_extend(uint32_t crc, const uint8_t *data, size_t size);
+
+FM_INLINE uint32_t fm_crc32c(const uint8_t *data, size_t size) { return fm_crc32c_extend(0, data, size); }
 
 #endif

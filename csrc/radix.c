@@ -9,6 +9,7 @@
 #define DIGIT_FIELDS 3
 #define RANK_SORT_LIMIT 20
 #define LOOK_AHEAD 16
+#define WORK_PER_CHECK (1 << 20)
 
 /* A pass uses up at least one of a window's twelve bytes or, if it is narrow, five bits. */
 #define MAX_LEVELS 32
@@ -16,7 +17,17 @@
 typedef struct {
     const fm_region *region;
     uint32_t *counts; /* A histogram for each level of recursion. */
+    fm_watch *watch;
 } sorter;
+
+/* Count `work` more entries as passed over, and return whether to give up. */
+FM_INLINE int stops(fm_watch *watch, size_t work) {
+    if ((watch->work += work) >= WORK_PER_CHECK && !watch->stopped) {
+        watch->work = 0;
+        watch->stopped = watch->check(watch->owner) < 0;
+    }
+    return watch->stopped;
+}
 
 FM_INLINE fm_u128 as_number(fm_entry entry) { return (fm_u128)entry.high << 64 | entry.low; }
 
@@ -67,11 +78,13 @@ FM_INLINE unsigned digit_of(const fm_entry *entry, const digit *d) {
 }
 
 /* Sort `from` into `home`, which is `from` or `other`. Each pass moves entries to the other array. */
-static void sort_windows(fm_entry *from, fm_entry *other, fm_entry *home, size_t count, uint32_t *counts) {
+static void sort_windows(fm_entry *from, fm_entry *other, fm_entry *home, size_t count, uint32_t *counts,
+                         fm_watch *watch) {
     if (count <= RANK_SORT_LIMIT) {
         rank_sort(from, home, count);
         return;
     }
+    if (stops(watch, count)) return;
     fm_entry varying = {0, 0};
     size_t descents = 0;
     for (size_t i = 1; i < count; i++) {
@@ -95,6 +108,7 @@ static void sort_windows(fm_entry *from, fm_entry *other, fm_entry *home, size_t
         counts[bucket] = start;
         start += size;
     }
+    if (stops(watch, count)) return;
     for (size_t i = 0; i < count; i++) other[counts[digit_of(from + i, &d)]++] = from[i];
 
     /* Neighbouring tiny buckets are sorted together, which spares a branch on each. */
@@ -105,7 +119,8 @@ static void sort_windows(fm_entry *from, fm_entry *other, fm_entry *home, size_t
             rank_sort(other + start, home + start, previous_end - start);
             start = previous_end;
             if (end - start > 8) {
-                sort_windows(other + start, from + start, home + start, end - start, counts + buckets);
+                sort_windows(other + start, from + start, home + start, end - start, counts + buckets, watch);
+                if (watch->stopped) return;
                 start = end;
             }
         }
@@ -133,6 +148,7 @@ static size_t load_windows(const sorter *s, fm_entry *entries, size_t count, siz
     fm_get_record_padded(fm_locate(s->region, (uint32_t)entries[0].low), &first);
     size_t shared = first.key_size - depth;
     for (size_t i = 0; i < count; i++) {
+        if (i % WORK_PER_CHECK == WORK_PER_CHECK - 1 && stops(s->watch, WORK_PER_CHECK)) return 0;
         if (i + LOOK_AHEAD < count) prefetch_key(s, entries + i + LOOK_AHEAD, depth);
         uint32_t offset = (uint32_t)entries[i].low;
         fm_get_record_padded(fm_locate(s->region, offset), &record);
@@ -151,7 +167,8 @@ static void sort_keys(const sorter *s, fm_entry *entries, fm_entry *spare, size_
             size_t shared = load_windows(s, entries, count, depth);
             if (shared > FM_WINDOW_BYTES) load_windows(s, entries, count, depth += shared);
         }
-        sort_windows(entries, spare, entries, count, s->counts);
+        sort_windows(entries, spare, entries, count, s->counts, s->watch);
+        if (stops(s->watch, count)) return;
         depth += FM_WINDOW_BYTES;
 
         fm_entry *largest = entries;
@@ -170,6 +187,7 @@ static void sort_keys(const sorter *s, fm_entry *entries, fm_entry *spare, size_
                 largest_count = end - start;
             } else {
                 sort_keys(s, entries + start, spare, end - start, depth, 0);
+                if (s->watch->stopped) return;
             }
         }
         entries = largest;
@@ -178,8 +196,9 @@ static void sort_keys(const sorter *s, fm_entry *entries, fm_entry *spare, size_
     }
 }
 
-int fm_sort_entries(fm_entry *entries, fm_entry *spare, size_t count, size_t depth, const fm_region *region) {
-    sorter s = {region, NULL};
+int fm_sort_entries(fm_entry *entries, fm_entry *spare, size_t count, size_t depth, const fm_region *region,
+                    fm_watch *watch) {
+    sorter s = {region, NULL, watch};
     if (count > RANK_SORT_LIMIT && !(s.counts = malloc(sizeof(uint32_t) * MAX_LEVELS << MAX_DIGIT_BITS))) return -1;
     sort_keys(&s, entries, spare, count, depth, 1);
     free(s.counts);

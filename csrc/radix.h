@@ -39,8 +39,18 @@ FM_INLINE fm_entry fm_make_entry(const uint8_t *rest, size_t size, uint32_t offs
     return (fm_entry){__builtin_bswap64(second) >> 40 << 40 | counted << 32 | offset, __builtin_bswap64(first)};
 }
 
+/* A sort calls `check(owner)` every few milliseconds, and gives up once that returns -1. */
+typedef struct {
+    int (*check)(void *owner);
+    void *owner;
+    size_t work; /* Entries passed over since the last call. */
+    int stopped;
+} fm_watch;
+
 /* Sort entries that are in offset order, whose keys all share their first `depth` bytes and
- * whose windows start there. `spare` has room for `count` entries. Returns -1 if out of memory. */
-int fm_sort_entries(fm_entry *entries, fm_entry *spare, size_t count, size_t depth, const fm_region *region);
+ * whose windows start there. `spare` has room for `count` entries. Returns -1 if out of memory.
+ * If `watch` has stopped it, the entries are of no use. */
+int fm_sort_entries(fm_entry *entries, fm_entry *spare, size_t count, size_t depth, const fm_region *region,
+                    fm_watch *watch);
 
 #endif

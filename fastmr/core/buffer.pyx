@@ -3,19 +3,31 @@
 Both end in PADDING spare bytes, which the kernels whose names end in _padded rely on.
 """
 from libc.stdlib cimport realloc
-from posix.mman cimport MAP_ANON, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap, munmap
 
 from fastmr.core.kernels cimport PADDING
 
 cdef extern from * nogil:
     """
-    #ifdef MADV_HUGEPAGE
-    #define ask_for_huge_pages(data, size) madvise(data, size, MADV_HUGEPAGE)
+    #include <stdlib.h>
+    #include <sys/mman.h>
+
+    #ifdef FM_SANITIZED  /* AddressSanitizer guards the heap, but not mappings. */
+    #define map_pages(size) calloc(size, 1)
+    #define unmap_pages(data, size) free(data)
     #else
-    #define ask_for_huge_pages(data, size)
+    static void *map_pages(size_t size) {
+        void *data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+        if (data == MAP_FAILED) return NULL;
+    #ifdef MADV_HUGEPAGE
+        madvise(data, size, MADV_HUGEPAGE);
+    #endif
+        return data;
+    }
+    #define unmap_pages munmap
     #endif
     """
-    void ask_for_huge_pages(void* data, size_t size)
+    void* map_pages(size_t size)
+    void unmap_pages(void* data, size_t size)
 
 
 cdef int grow(Buffer* buffer, size_t extra) except -1 nogil:
@@ -36,15 +48,13 @@ cdef class Pages:
     """
 
     def __cinit__(self, size_t size):
-        cdef void* data = mmap(
-            NULL, size + PADDING, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0)
-        if data == MAP_FAILED:
+        cdef void* data = map_pages(size + PADDING)
+        if data == NULL:
             raise MemoryError(f"could not allocate {size} bytes")
-        ask_for_huge_pages(data, size)
         self.data = <uint8_t*>data
         self.size = size
 
     def __dealloc__(self):
         if self.data != NULL:
             with nogil:
-                munmap(self.data, self.size + PADDING)
+                unmap_pages(self.data, self.size + PADDING)

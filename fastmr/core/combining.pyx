@@ -20,6 +20,7 @@ from fastmr.core.values cimport whole_size
 cdef enum:
     STAGE_BYTES = 2 * MAX_TABLE_KEY
     STAGE_KEYS = 128
+    KEYS_PER_CHECK = 1 << 16
     # A table that fills without sparing the sort a fifth of its records is left out for this many
     # times as many records, and then tried again.
     REST_FACTOR = 16
@@ -197,6 +198,8 @@ cdef class Combining(Sink):
             if cells.state:
                 self._pass_on(&key, cells, 1)
                 self.drained += 1
+                if self.drained % KEYS_PER_CHECK == 0:
+                    self._collector._control.check()
             cells = self._table.next_entry(&key)
         return 0
 

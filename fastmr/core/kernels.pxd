@@ -61,14 +61,21 @@ cdef extern from "radix.h" nogil:
         size_t first_size
         const uint8_t* second
         size_t second_size
+    ctypedef struct Watch "fm_watch":
+        int (*check)(void* owner) except -1 nogil
+        void* owner
+        size_t work
+        bint stopped
 
     const uint8_t* locate_record "fm_locate"(const Region* region, uint32_t offset)
     Entry make_entry "fm_make_entry"(const uint8_t* rest, size_t size, uint32_t offset)
     int sort_entries "fm_sort_entries"(
-        Entry* entries, Entry* spare, size_t count, size_t depth, const Region* region)
+        Entry* entries, Entry* spare, size_t count, size_t depth, const Region* region,
+        Watch* watch)
 
 cdef extern from "crc32c.h" nogil:
     uint32_t crc32c "fm_crc32c"(const uint8_t* data, size_t size)
+    uint32_t crc32c_extend "fm_crc32c_extend"(uint32_t crc, const uint8_t* data, size_t size)
 
 cdef extern from "scan.h" nogil:
     enum:

@@ -8,12 +8,13 @@ from libc.stdint cimport uint8_t
 from libc.string cimport memset
 
 from fastmr.core.kernels cimport (
-    Record, common_padded, copy_record, equal_padded, get_record_padded, load32, locate_record,
-    make_entry, prefetch, sort_entries,
+    Record, Watch, common_padded, copy_record, equal_padded, get_record_padded, load32,
+    locate_record, make_entry, prefetch, sort_entries,
 )
 
 cdef enum:
     LOOK_AHEAD = 16
+    RECORDS_PER_CHECK = 1 << 16
 
 
 cdef struct Place:
@@ -22,10 +23,30 @@ cdef struct Place:
 
 
 @cython.final
+cdef class SpillControl(Control):
+    """Stops when its task does, and can also be cancelled alone, once nobody wants the spill."""
+
+    def __init__(self, Control task not None):
+        Control.__init__(self)
+        self._task = task
+
+    cdef int check(self) except -1 nogil:
+        return Control.check(self) if self.cancelled else self._task.check()
+
+
+cdef int check_control(void* control) except -1 nogil:
+    return (<Control>control).check()
+
+
+@cython.final
 cdef class SortedRun(RecordStream):
     """If `labelled`, each record is followed by its partition, in four bytes."""
 
-    def __init__(self, size_t max_records, Partitioner partitioner not None, bint labelled):
+    def __init__(
+        self, size_t max_records, Partitioner partitioner not None, bint labelled,
+        Control control=None,
+    ):
+        self._control = control or Control()
         self.partitioner = partitioner
         self._labelled = labelled
         self._entries = Pages((max_records + LOOK_AHEAD) * sizeof(Entry))
@@ -36,19 +57,23 @@ cdef class SortedRun(RecordStream):
         cdef Entry* entries = <Entry*>self._entries.data
         cdef const uint32_t* ends = <const uint32_t*>self._ends.data
         cdef size_t partition, start = 0
+        cdef Watch watch = Watch(check_control, <void*>self._control, 0, False)
         self._region = region
         cdef size_t depth = self._survey(count)
         self._distribute(count, depth)
         for partition in range(self.partitioner.count):
             if sort_entries(
-                entries + start, <Entry*>self._spare.data, ends[partition] - start, depth, &region
+                entries + start, <Entry*>self._spare.data, ends[partition] - start, depth, &region,
+                &watch,
             ) < 0:
                 with gil:
                     raise MemoryError
+            if watch.stopped:
+                return -1  # With the exception that the check has raised.
             start = ends[partition]
         return 0
 
-    cdef size_t _survey(self, size_t count) noexcept nogil:
+    cdef Py_ssize_t _survey(self, size_t count) except -1 nogil:
         """List the records' places and count each partition. Returns how many bytes all keys
         begin with, which sorting can skip."""
         cdef Place* places = <Place*>self._spare.data
@@ -65,6 +90,8 @@ cdef class SortedRun(RecordStream):
         get_record_padded(locate_record(&region, 0), &first)
         cdef size_t shared = first.key_size
         for i in range(count):
+            if i % RECORDS_PER_CHECK == RECORDS_PER_CHECK - 1:
+                self._control.check()
             start = locate_record(&region, offset)
             prefetch(start + 1024)
             end = get_record_padded(start, &record)
@@ -79,7 +106,7 @@ cdef class SortedRun(RecordStream):
             offset += end - start
         return shared
 
-    cdef void _distribute(self, size_t count, size_t depth) noexcept nogil:
+    cdef int _distribute(self, size_t count, size_t depth) except -1 nogil:
         """Make the entries, each among those of its partition."""
         cdef const Place* places = <const Place*>self._spare.data
         cdef Entry* entries = <Entry*>self._entries.data
@@ -93,11 +120,14 @@ cdef class SortedRun(RecordStream):
             cursors[i] = start
             start += size
         for i in range(count):
+            if i % RECORDS_PER_CHECK == RECORDS_PER_CHECK - 1:
+                self._control.check()
             prefetch(locate_record(&region, places[min(i + LOOK_AHEAD, count - 1)].offset))
             get_record_padded(locate_record(&region, places[i].offset), &record)
             entries[cursors[places[i].partition]] = make_entry(
                 record.key + depth, record.key_size - depth, places[i].offset)
             cursors[places[i].partition] += 1
+        return 0
 
     cdef bint select(self, uint32_t partition) noexcept nogil:
         """Start on a partition, and return whether it has any record."""
@@ -111,6 +141,8 @@ cdef class SortedRun(RecordStream):
     cdef int advance(self) except -1 nogil:
         if self._next == self._end:
             return 0
+        if <size_t>self._next % (RECORDS_PER_CHECK * sizeof(Entry)) == 0:
+            self._control.check()  # A combiner may write too little for its writer to do so.
         # Past the last entry lie zeros or older entries, and a prefetch does not mind which.
         cdef const uint8_t* ahead = locate_record(
             &self._region, <uint32_t>self._next[LOOK_AHEAD].low)

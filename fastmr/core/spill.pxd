@@ -4,6 +4,7 @@ from libc.stdint cimport uint32_t, uint64_t
 from fastmr.core.buffer cimport Buffer
 from fastmr.core.codec cimport Codec
 from fastmr.core.files cimport OutputFile
+from fastmr.core.kernels cimport Record
 from fastmr.core.streams cimport Sink
 
 
@@ -26,6 +27,7 @@ cdef class SpillWriter(Sink):
     cdef bytes _header
     cdef bint _only_if_it_pays
     cdef size_t _block_bytes
+    cdef size_t _large_value
     cdef size_t _block_start
     cdef size_t _raw_blocks_left
     cdef size_t _raw_streak
@@ -35,6 +37,7 @@ cdef class SpillWriter(Sink):
     cdef Buffer _compressed
 
     cdef int end_segment(self) except -1 nogil
+    cdef int _put_large(self, const Record* record) except -1 nogil
     cdef int _begin_block(self) except -1 nogil
     cdef int _end_block(self) except -1 nogil
     cdef bint _pays(self, size_t plain, double seconds) noexcept nogil

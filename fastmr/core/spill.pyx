@@ -12,9 +12,11 @@ from fastmr.core.buffer cimport append, end_at, release, reserve
 from fastmr.core.clock cimport now
 from fastmr.core.control cimport Control
 from fastmr.core.files cimport WRITE_BYTES
-from fastmr.core.kernels cimport MAX_RECORD_HEADER, Record, crc32c, put_record_padded, store32
+from fastmr.core.kernels cimport (
+    MAX_RECORD_HEADER, Record, crc32c, crc32c_extend, put_record_padded, put_varint, store32,
+)
 from fastmr.core.keys cimport KeyCodec
-from fastmr.core.segments cimport BLOCK_HEADER
+from fastmr.core.segments cimport BLOCK_HEADER, LARGE_VALUE
 
 import os
 import struct
@@ -53,6 +55,7 @@ cdef class SpillWriter(Sink):
         self._codec = codec_named(options.codec)
         self._only_if_it_pays = options.only_if_it_pays
         self._block_bytes = options.block_bytes
+        self._large_value = LARGE_VALUE if kind == SPILL_FORMAT else <size_t>-1
         self._file = OutputFile(path, control)
         self._header = kind.mark + bytes([kind.version, self._codec.number])
         append(&self._file.pending, <const char*>self._header, FILE_HEADER)
@@ -97,13 +100,33 @@ cdef class SpillWriter(Sink):
     cdef int put_record(self, const Record* record) except -1 nogil:
         cdef Buffer* pending = &self._file.pending
         cdef size_t size = record.key_size + record.value_size
-        if pending.size - self._block_start + size > self._block_bytes:
-            self._end_block()
-        end_at(pending, put_record_padded(reserve(pending, size + MAX_RECORD_HEADER), record))
         self.records += 1
         self.record_bytes += size
         self._key_bytes += record.key_size
+        if record.value_size >= self._large_value:
+            return self._put_large(record)
+        if pending.size - self._block_start + size > self._block_bytes:
+            self._end_block()
+        end_at(pending, put_record_padded(reserve(pending, size + MAX_RECORD_HEADER), record))
         return 0
+
+    cdef int _put_large(self, const Record* record) except -1 nogil:
+        """A raw block of its own. So the value is not copied here, and a merge can leave it on
+        disk until its turn comes."""
+        self._end_block()
+        cdef Buffer* pending = &self._file.pending
+        cdef uint8_t* to = reserve(pending, MAX_RECORD_HEADER)
+        end_at(pending, put_varint(put_varint(to, record.key_size), record.value_size))
+        append(pending, record.key, record.key_size)
+        cdef uint8_t* block = pending.data + self._block_start
+        cdef size_t head = pending.size - self._block_start - BLOCK_HEADER
+        store32(block + 4, head + record.value_size)
+        store32(block + 8, head + record.value_size)
+        store32(block, crc32c_extend(crc32c(block + 4, head + 8), record.value, record.value_size))
+        self._entry.largest_block = max(self._entry.largest_block, head)
+        self._file.flush()
+        self._file._write(record.value, record.value_size)
+        return self._begin_block()
 
     cdef int end_segment(self) except -1 nogil:
         self._end_block()
