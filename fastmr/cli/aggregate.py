@@ -2,22 +2,32 @@
 
 Each line of output is the key's columns and then the results, in the order asked for, with tabs
 between them. A column is its number from 1 or, with --header, its name.
+Files that end in .parquet, .avro or .jsonl are read as such, and their columns have names.
 
   fastmr aggregate --key 1 --sum 4 events.tsv -o totals/
   fastmr aggregate --header --key country,year --count --mean price sales.csv -o by-country/
 """
 
 import argparse
+from contextlib import suppress
 from functools import partial
 
 from fastmr.cli import formats, options
 from fastmr.cli.native import run_native
+from fastmr.core.errors import FastmrError
+from fastmr.formats import codecs
 from fastmr.formats.csv import CsvInput
+from fastmr.formats.listing import list_files
 from fastmr.operators.aggregators import Columns, Count, Folding, Max, Mean, Min, Sum
+from fastmr.operators.base import NativeMapper
 from fastmr.operators.columns import NameOrNumber
 from fastmr.operators.mappers import Fields
+from fastmr.settings import Settings
 
 _OF_A_COLUMN = {"sum": Sum, "min": Min, "max": Max, "mean": Mean}
+_FORMAT_FLAG = "--input-format"
+_BY_SUFFIX = {"parquet": "parquet", "parq": "parquet", "avro": "avro"}
+_BY_SUFFIX |= {"jsonl": "jsonl", "ndjson": "jsonl"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,19 +58,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the number of rows",
     )
 
-    rows = parser.add_argument_group("reading rows")
-    rows.add_argument("--delimiter", metavar="CHAR", help="a comma for .csv files, else a tab")
-    rows.add_argument("--header", action="store_true", help="each file's first row names columns")
-    rows.add_argument(
-        "--skip-rows", type=int, default=0, metavar="N", help="leave out a title of N rows"
-    )
-    rows.add_argument(
-        "--quotes",
-        action=argparse.BooleanOptionalAction,
-        help="fields may be in double quotes (they may unless the delimiter is a tab)",
-    )
-    rows.add_argument("--ragged", action="store_true", help="allow rows of different lengths")
-    formats.add_text_options(parser)
+    numbers = parser.add_argument_group("reading numbers")
+    numbers.add_argument("--decimal-comma", action="store_true", help="1,5 is one and a half")
+    numbers.add_argument("--thousands", metavar="CHAR", help="what stands between thousands")
+    formats.add_format_options(parser)
     options.add_job_options(parser)
 
 
@@ -81,25 +82,59 @@ def _column(text: str, header: bool) -> int | str:
     return number - 1
 
 
+def _format_by_suffix(arguments: argparse.Namespace) -> str | None:
+    """That of the first input or, if it is a directory or a glob, of its first file."""
+    name = arguments.inputs[0]
+    if _suffix(name) not in (*_BY_SUFFIX, "csv", "tsv"):
+        with suppress(FastmrError, IndexError):  # The job says what is wrong with it.
+            settings = Settings(options.settings_of(arguments))
+            name = list_files(name, settings, dict(arguments.storage_options))[0].name
+    return _BY_SUFFIX.get(_suffix(name))
+
+
+def _suffix(name: str) -> str:
+    bare = name.rpartition(".")[0] if codecs.by_suffix(name) else name
+    return bare.rstrip("/").rpartition(".")[2].lower()
+
+
+def _label(column: str) -> str:
+    return f"column{int(column)}" if column.strip().isdecimal() else column.strip()
+
+
+def _output_names(keys: list[str], results: list[tuple[Folding, str | None]]) -> list[str]:
+    names = [_label(column) for column in keys] + [
+        "_".join([type(kind).__name__.lower(), *([] if column is None else [_label(column)])])
+        for kind, column in results
+    ]
+    return [f"{name}_{n + 1}" if name in names[:n] else name for n, name in enumerate(names)]
+
+
 def run(arguments: argparse.Namespace) -> None:
     if not arguments.results:
         raise argparse.ArgumentTypeError(
             "give at least one of --sum, --count, --min, --max, --mean"
         )
     aggregators, columns = zip(*arguments.results, strict=True)
+    given = vars(arguments)
+    if name := given.get(_FORMAT_FLAG) or _format_by_suffix(arguments):
+        given[_FORMAT_FLAG] = name
+    has_names = "--header" in given
+    if name in _BY_SUFFIX.values():
+        has_names = True
+        given.pop("--header", None)
+    rows = formats.input_format_of(arguments, CsvInput())
+    mapper: NativeMapper
     try:
+        keys = [_column(column, has_names) for column in arguments.key]
+        values = [None if column is None else _column(column, has_names) for column in columns]
         mapper = Fields(
-            [_column(column, arguments.header) for column in arguments.key],
-            [None if column is None else _column(column, arguments.header) for column in columns],
+            keys, values, decimal_comma=arguments.decimal_comma, thousands=arguments.thousands
         )
-        rows = CsvInput(
-            delimiter="\t" if arguments.delimiter in ("\\t", "tab") else arguments.delimiter,
-            header=arguments.header,
-            quoted=arguments.quotes,
-            skip_rows=arguments.skip_rows,
-            ragged=arguments.ragged,
-            **formats.decoding_of(arguments),
-        )
+        if name == "parquet":
+            from fastmr.operators.parquet_fields import ParquetFields
+
+            mapper = ParquetFields(keys, values)
     except ValueError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
-    run_native(arguments, rows, mapper, Columns(aggregators))
+    names = _output_names(arguments.key, arguments.results)
+    run_native(arguments, rows, mapper, Columns(aggregators), names)

@@ -31,8 +31,8 @@ class _Top(NamedTuple):
 class CsvInput(DecodedInput):
     """Rows as lists of str or, with `dicts`, by the header's names. Empty rows are passed over.
 
-    `delimiter` is what a first line such as sep=; says, a comma for a name that ends in .csv, and
-    otherwise a tab. Fields may be `quoted` as in RFC 4180, which by default holds for every
+    `delimiter` is a comma for a name that ends in .csv, and otherwise a tab; a first line such as
+    sep=; overrides it. Fields may be `quoted` as in RFC 4180, which by default holds for every
     delimiter but a tab. With `header` or `dicts`, each file's first row names its columns;
     `skip_rows` rows before it, empty or not, are left out. Every row must have as many fields as
     its file's first, unless `ragged`.
@@ -128,7 +128,7 @@ class CsvInput(DecodedInput):
     def _dialect(self, file: InputFile, head: bytes) -> Dialect:
         declared = dialects.declared_delimiter(head)
         by_name = "," if bare_name(file).endswith(".csv") else "\t"
-        delimiter = self.delimiter or declared or by_name
+        delimiter = declared or self.delimiter or by_name
         quoted = delimiter != "\t" if self.quoted is None else self.quoted
         return Dialect(delimiter, quoted, declared is not None)
 
