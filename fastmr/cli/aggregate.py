@@ -21,7 +21,8 @@ from fastmr.formats.listing import list_files
 from fastmr.operators.aggregators import Columns, Count, Folding, Max, Mean, Min, Sum
 from fastmr.operators.base import NativeMapper
 from fastmr.operators.columns import NameOrNumber
-from fastmr.operators.mappers import Fields
+from fastmr.operators.mappers import FieldsToFold
+from fastmr.operators.number_style import NumberStyle
 from fastmr.settings import Settings
 
 _OF_A_COLUMN = {"sum": Sum, "min": Min, "max": Max, "mean": Mean}
@@ -61,6 +62,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     numbers = parser.add_argument_group("reading numbers")
     numbers.add_argument("--decimal-comma", action="store_true", help="1,5 is one and a half")
     numbers.add_argument("--thousands", metavar="CHAR", help="what stands between thousands")
+    numbers.add_argument(
+        "--missing",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="a cell that stands for no value, such as '' or NA; may be repeated",
+    )
     formats.add_format_options(parser)
     options.add_job_options(parser)
 
@@ -127,9 +135,8 @@ def run(arguments: argparse.Namespace) -> None:
     try:
         keys = [_column(column, has_names) for column in arguments.key]
         values = [None if column is None else _column(column, has_names) for column in columns]
-        mapper = Fields(
-            keys, values, decimal_comma=arguments.decimal_comma, thousands=arguments.thousands
-        )
+        numbers = NumberStyle(arguments.decimal_comma, arguments.thousands, arguments.missing)
+        mapper = FieldsToFold(keys, values, numbers)
         if name == "parquet":
             from fastmr.operators.parquet_fields import ParquetFields
 

@@ -18,6 +18,7 @@ from fastmr.core.streams cimport Sink, Source
 from fastmr.formats.rows cimport PlainRows, RowSource, plain_field
 
 from fastmr.core.errors import BadInput, BadRecord, UnusableRecord, shown
+from fastmr.operators.arrow_cells import CellMaker
 from fastmr.operators.columns import column_index, named_cells, short_row
 
 MAX_VALUE_COLUMNS = MAX_WIDTH
@@ -36,6 +37,8 @@ cdef class FieldSelector:
     cdef bint _numeric
     cdef object _numbers
     cdef bint _decimal_comma
+    cdef bint _native
+    cdef object _with_gaps
     cdef Sink _sink
     cdef list _key_indexes
     cdef list _value_indexes
@@ -54,6 +57,9 @@ cdef class FieldSelector:
         self._value_columns = value_columns
         self._numbers = numbers
         self._numeric = numbers is not None
+        self._native = self._numeric and numbers.is_native
+        if self._numeric and numbers.missing is not None:
+            self._with_gaps = CellMaker(sink)
         self._decimal_comma = self._numeric and numbers.decimal_comma
         self._sink = sink
         self._key_width = len(key_columns)
@@ -77,7 +83,7 @@ cdef class FieldSelector:
                 source.records -= 1
                 source.reject(error)
             else:
-                self._sink.put_pair(pair[0], pair[1])
+                self._put(pair[0], pair[1])
 
     cdef tuple _pair_of_record(self, row):
         if isinstance(row, dict):
@@ -115,8 +121,14 @@ cdef class FieldSelector:
             value = [
                 self._numbers.read(cell, column, first_row=first_row)
                 for cell, column in zip(value, columns)]
-        return (
-            key[0] if len(key) == 1 else tuple(key), value[0] if len(value) == 1 else tuple(value))
+        return tuple(key), tuple(value)
+
+    cdef int _put(self, tuple key, tuple value) except -1:
+        if self._with_gaps is not None and None in value:
+            self._with_gaps.put_objects((key,), (value,))
+            return 0
+        return self._sink.put_pair(
+            key[0] if len(key) == 1 else key, value[0] if len(value) == 1 else value)
 
     cdef _map_rows(self, RowSource rows):
         cdef uint8_t tag = K_BYTES if rows.encoding is None else K_STR
@@ -128,7 +140,7 @@ cdef class FieldSelector:
             raise rows.placed(BadInput, error) from None
         with nogil:
             while rows.next_row():
-                if not (rows.trusted and self._numeric and self._add_to_batch(rows, tag)):
+                if not (rows.trusted and self._native and self._add_to_batch(rows, tag)):
                     self._flush()
                     self._put_decoded(rows)
                 elif self._key_width == 1:
@@ -172,7 +184,7 @@ cdef class FieldSelector:
             key, value = self._pair_of_row(row, rows.position == rows.first_row)
         except BadRecord as error:
             return rows.discard(rows.placed(BadRecord, error))
-        return self._sink.put_pair(key, value)
+        return self._put(key, value)
 
     cdef inline int _add_to_batch(self, RowSource rows, uint8_t tag) except -1 nogil:
         """Return 0 to leave the row to Python."""

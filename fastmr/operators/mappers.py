@@ -56,6 +56,16 @@ class Fields(NativeMapper):
         FieldSelector(self._key, self._value, self._numbers, sink).map_all(source)
 
 
+class FieldsToFold(Fields):
+    """For a Folding reducer alone, which understands a value that is missing."""
+
+    def __init__(
+        self, key: Sequence[Column], value: Sequence[Column | None], numbers: NumberStyle
+    ) -> None:
+        super().__init__(key, value)
+        self._numbers = numbers
+
+
 class Inverse:
     """Swaps each pair's key and value."""
 

@@ -2,19 +2,29 @@
 
 import math
 import re
+import shlex
+from collections.abc import Collection
 from numbers import Number
 
 from fastmr.core.errors import BadRecord, shown
 
 _WHOLE = re.compile(r"[+-]?[0-9]{1,4000}")
 _REAL = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_LONGEST_MARKER = 20
 _SWAPPED = str.maketrans(",.", ".,")
 _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
 _APOSTROPHES = "'\N{RIGHT SINGLE QUOTATION MARK}"
 
 
 class NumberStyle:
-    def __init__(self, decimal_comma: bool = False, thousands: str | None = None) -> None:
+    """A cell among `missing` is read as None. None says that the job has no such option."""
+
+    def __init__(
+        self,
+        decimal_comma: bool = False,
+        thousands: str | None = None,
+        missing: Collection[str] | None = None,
+    ) -> None:
         point = "," if decimal_comma else "."
         if thousands is not None and (len(thousands) != 1 or thousands not in f",._{_SPACES}'"):
             raise ValueError(
@@ -26,14 +36,23 @@ class NumberStyle:
                 f"{'Leave out' if decimal_comma else 'Add'} --decimal-comma or decimal_comma=True"
             )
         self.decimal_comma = decimal_comma
+        self.missing = None if missing is None else frozenset(text.strip() for text in missing)
+        # The native parser would take a marker such as -999 for the number.
+        self.is_native = not any(
+            _REAL.fullmatch(text.replace(",", ".")) for text in self.missing or ()
+        )
         # Programs write these in several ways that look the same.
         self._marks = {" ": _SPACES, "'": _APOSTROPHES}.get(thousands or "", thousands or "")
 
     def read(self, cell: object, column: int | str | None, *, first_row: bool) -> object:
-        if isinstance(cell, Number):
+        if isinstance(cell, str | bytes):
+            text = (cell if isinstance(cell, str) else cell.decode("utf-8", "replace")).strip()
+            if self.missing and text in self.missing:
+                return None
+        elif isinstance(cell, Number) or (cell is None and self.missing is not None):
             return cell
-        text = cell.decode("utf-8", "replace") if isinstance(cell, bytes) else cell
-        text = text.strip() if isinstance(text, str) else ""
+        else:
+            raise self._refusal(cell, column, "not a number")
         plain = self._without_marks(text) if self._marks else text
         plain = plain.translate(_SWAPPED) if self.decimal_comma else plain
         if _WHOLE.fullmatch(plain):
@@ -42,8 +61,11 @@ class NumberStyle:
         if is_real and math.isfinite(float(plain)):
             return float(plain)
         problem = "too large a number" if is_real else f"not a number{self._hint(text, first_row)}"
+        raise self._refusal(cell, column, problem)
+
+    def _refusal(self, cell: object, column: int | str | None, problem: str) -> BadRecord:
         name = column + 1 if isinstance(column, int) else repr(column)
-        raise BadRecord(f"column {name} is {shown(cell)}, which is {problem}")
+        return BadRecord(f"column {name} is {shown(cell)}, which is {problem}")
 
     def _without_marks(self, text: str) -> str:
         """The last group has three digits, so that 1,5 is never taken for 15."""
@@ -65,4 +87,8 @@ class NumberStyle:
             )
         if text.startswith('"'):
             return ". If fields are quoted, use --quotes"
-        return ". If this row is a header, use --header" if first_row and text else ""
+        if first_row and text:
+            return ". If this row is a header, use --header"
+        if self.missing is None or len(text) > _LONGEST_MARKER or not text.isprintable():
+            return ""
+        return f". If that stands for no value, use --missing={shlex.quote(text)}"

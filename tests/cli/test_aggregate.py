@@ -1,5 +1,6 @@
 """`fastmr aggregate`, on clean files and on files as people save them."""
 
+import gzip
 import os
 import random
 from collections import defaultdict
@@ -70,6 +71,12 @@ def test_each_file_has_its_own_header(aggregate):
         ("k,v,note\né,1\né,2,x,y\n", "--ragged"),
         (b"k,v\n\xe9,1\n\xe9,2\n", "--encoding cp1252"),
         ("k,v\né,1\né,2\n", "--bytes"),
+        ("sep=;\r\nk;v\né;1\né;2\n", ""),
+        ('\ufeff"sep=|"\nSales|\nk|v\né|1\né|2\n', "--skip-rows 1"),
+        ("k,v\r\né,1\r\né,2\r\n".encode("utf-16"), "--encoding utf-16"),
+        (gzip.compress("k,v\né,1\né,2\n".encode(), mtime=0), "--input-compression gzip"),
+        ("k,v\né,1\né,\né, NA\né,2\n", "--missing= --missing NA"),
+        ("k,v\né,1\né,-999\né,2\n", "--missing=-999"),
     ],
 )
 def test_files_as_people_save_them(aggregate, data, words):
@@ -92,6 +99,13 @@ def test_files_as_people_save_them(aggregate, data, words):
         (b"a,1\n\xe9,2\n", "", ["in.csv", "offset 4", "--encoding"]),
         ("k,v\n", "--header --min price", ["in.csv", "no column 'price'", "'k', 'v'"]),
         ("v,v\n", "--header --min v", ["in.csv", "2 columns named 'v'"]),
+        ("a;1,5\nb;2,5\n", "", ["in.csv, offset 0", "semicolons", "--delimiter"]),
+        ("a;1,5\n", "--delimiter ;", ["'1,5'", "--decimal-comma"]),
+        ("a;1.500\n", "--delimiter ; --decimal-comma", ["'1.500'", "--thousands"]),
+        ("a;1,5\n", "--delimiter ; --thousands ,", ["'1,5'", "--decimal-comma"]),
+        ("a,1\n", "--thousands .", ["--decimal-comma"]),
+        ("a,1\nb,n/a\n", "", ["offset 4", "--missing=n/a"]),
+        ("Sales,\nk,v\n", "--header", ["in.csv, offset 0", "--skip-rows"]),
         ("a,1\n", "--min price", ["'price'", "--header"]),
         ("a,1\n", "--min 0", ["from 1"]),
         ("a,1\n", "--delimiter ::", ["'::'"]),
@@ -132,3 +146,52 @@ def test_random_rows_with_small_buffers(aggregate, seed):
 def test_empty_rows_count_among_those_skipped(aggregate):
     write("in.csv", "Sales\n\nk,v\nx,1\nx,2\n")
     assert aggregate("in.csv --header --skip-rows 2 --key 1 --sum 2") == [["x", "3"]]
+
+
+@pytest.mark.parametrize(
+    ("cells", "words"),
+    [
+        ("1234567,5|-0,25|1000|,75e1", "--decimal-comma"),
+        ("1.234.567,5|-0,25|1.000|7,5", "--decimal-comma --thousands ."),
+        ("12,34,567.5|-0.25|1,000|7.5", "--thousands ,"),
+        ("1'234'567.5|-0.25|1\u2019000|7.5", "--thousands '"),
+    ],
+)
+def test_numbers_as_people_write_them(aggregate, cells, words):
+    write("in.tsv", "".join(f"k\t{cell}\n" for cell in cells.split("|") * 50))
+    rows = aggregate(f"in.tsv --key 1 --sum 2 --min 2 {words}")
+    assert rows == [["k", str(50 * (1234567.5 - 0.25 + 1000 + 7.5)), "-0.25"]]
+
+
+def test_a_missing_value_is_left_out_and_its_row_still_counts(aggregate):
+    write("in.csv", "a,,1\na,4,\na,2,\nb,,\n")
+    rows = aggregate("in.csv --key 1 --count --mean 2 --max 3 --missing=")
+    assert rows == [["a", "3", "3.0", "1"], ["b", "1", "", ""]]
+
+
+def test_the_suffix_under_a_codecs_names_the_delimiter(aggregate):
+    write("A.CSV.GZ", gzip.compress(b"k,v\nx,1\n"))
+    write("b.tsv.gz", gzip.compress(b"v\tk\n2\tx\n"))
+    assert aggregate("A.CSV.GZ b.tsv.gz --header --key k --sum v") == [["x", "3"]]
+
+
+def test_json_lines_by_name(aggregate):
+    write("in/a.jsonl", '{"k": "x", "v": 1}\n{"V": 2.5, "k": "x"}\n{"k": "x", "v": null}\n')
+    assert aggregate("in --key k --sum v --count") == [["x", "3.5", "3"]]
+
+
+@pytest.mark.parametrize("words", ["in", "in/a.PARQUET --header", "in --input-format parquet"])
+def test_parquet_by_name_or_number(aggregate, words):
+    pyarrow = pytest.importorskip("pyarrow")
+    os.mkdir("in")
+    table = pyarrow.table({"k": ["x", "y", "x"], "v": [1, 2, 3]})
+    pytest.importorskip("pyarrow.parquet").write_table(table, "in/a.PARQUET")
+    assert aggregate(f"{words} --key k --sum 2") == [["x", "4"], ["y", "2"]]
+
+
+def test_the_results_have_names_where_the_output_has(aggregate):
+    write("in.csv", "city,price\nOslo,3\n")
+    rows = aggregate(
+        "in.csv --header --key city --sum price --max 2 --count --output-format tsv --output-header"
+    )
+    assert rows == [["city", "sum_price", "max_column2", "count"], ["Oslo", "3", "3", "1"]]
