@@ -82,6 +82,7 @@ class CsvInput(DecodedInput):
         rows.names = top.names
         rows.keys = _keys(top.names) if self.dicts and top.names else None
         rows.first_row, rows.data_start = top.first_row, top.data_start
+        rows.has_one_column = top.width <= 1
         rows.expected_width = 0 if self.ragged else top.width
         return rows
 

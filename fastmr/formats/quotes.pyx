@@ -52,6 +52,13 @@ cdef class Forwards:
         cdef Py_ssize_t i
         cdef uint8_t byte
         cdef bint ends_line
+        if size > 2 and not (
+            memchr(data, LF, size) or memchr(data, CR, size) or memchr(data, QUOTE, size)
+        ):
+            # Only the first of such bytes and the last can change the state.
+            self._find(data, 1)
+            self._open_bytes += size - 2
+            data, size = data + size - 1, 1
         for i in range(size):
             byte = data[i]
             ends_line = byte == LF or byte == CR

@@ -25,6 +25,7 @@ cdef class RowSource(LineSource):
     cdef public object names
     cdef public object keys
     cdef public bint has_header
+    cdef public bint has_one_column
     cdef public size_t expected_width
     cdef public int64_t data_start
     cdef public int64_t first_row  # Where it is, be it a header or not.

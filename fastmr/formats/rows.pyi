@@ -10,6 +10,7 @@ class RowSource(LineSource):
     names: Sequence[str | bytes] | None
     keys: tuple[str | bytes, ...] | None
     has_header: bool
+    has_one_column: bool
     expected_width: int
     data_start: int
     first_row: int

@@ -233,8 +233,11 @@ cdef class RowSource(LineSource):
             self.fields[i].size = written
 
     cdef bint _is_blank(self) noexcept nogil:
-        """Spreadsheets save an empty row as bare delimiters."""
+        """Spreadsheets save an empty row as bare delimiters. Writers quote a lone empty field to
+        tell it from an empty row."""
         cdef size_t i, j
+        if self.width == 1 and self.has_one_column and self._row_bytes > self.fields[0].size:
+            return False
         for i in range(self.width):
             for j in range(self.fields[i].size):
                 if self.fields[i].data[j] != 32:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from fastmr.core.keys import KeyCodec
 from fastmr.core.reductions import First
 from fastmr.core.streams import Sink, Source
+from fastmr.formats import codecs
 from fastmr.formats.base import Split, Workbench
 from fastmr.formats.decoded import DecodedInput
 from fastmr.formats.lines import LineSource
@@ -58,18 +59,28 @@ class FirstOfEachKey(NativeReducer):
 
 class SortedLines(OutputFormat):
     """Each reducer writes a part of its own or, given a `shared_file`, its stretch of that file.
-    The stretches are known beforehand only if no line is dropped."""
+    The stretches are known beforehand only if no line is dropped and none is compressed."""
 
     is_native = joins_parts = True
 
-    def __init__(self, layout: int, shared_file: str | None) -> None:
+    def __init__(
+        self, layout: int, shared_file: str | None, compression: str | None = None
+    ) -> None:
         self._layout = layout
         self._shared_file = shared_file
+        self._codec = codecs.by_name(compression) if compression else None
+
+    def check(self, settings: Settings) -> None:
+        if self._codec:
+            self._codec.check_writes()
+
+    def working_bytes(self, settings: Settings) -> int:
+        return self._codec.encoder_bytes if self._codec else 0
 
     def open_writer(self, destination: Destination, bench: Workbench) -> LineWriter:
         if self._shared_file is None:
             path = os.path.join(destination.directory, destination.name)
-            return LineWriter(path, 0, self._layout, bench.control)
+            return LineWriter(path, 0, self._layout, bench.control, self._codec)
         records, key_bytes, value_bytes = destination.before
         offset = {
             int(Layout.LINE_AS_KEY): key_bytes + records,

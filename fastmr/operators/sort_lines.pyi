@@ -4,6 +4,7 @@ from typing import Self
 
 from fastmr.core.control import Control
 from fastmr.core.streams import Sink
+from fastmr.formats.codecs import Codec
 from fastmr.formats.lines import LineSource
 from fastmr.operators.sort_keys import SortKey
 
@@ -17,7 +18,9 @@ class LineEncoder:
     def map_all(self, lines: LineSource, sink: Sink) -> None: ...
 
 class LineWriter(Sink):
-    def __init__(self, path: str, offset: int, layout: int, control: Control) -> None: ...
+    def __init__(
+        self, path: str, offset: int, layout: int, control: Control, codec: Codec | None = None
+    ) -> None: ...
     @property
     def sink(self) -> Self: ...
     held_bytes: int

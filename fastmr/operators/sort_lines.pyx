@@ -193,9 +193,9 @@ cdef class LineWriter(Sink):
     cdef Layout _layout
     cdef int64_t _start
 
-    def __init__(self, path, offset, Layout layout, control):
+    def __init__(self, path, offset, Layout layout, control, codec=None):
         Sink.__init__(self, None)
-        self._file = OutputFile(path, control, offset)
+        self._file = OutputFile(path, control, offset, codec=codec)
         self._layout = layout
         self._start = offset
 

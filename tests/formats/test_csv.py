@@ -30,6 +30,8 @@ pytestmark = pytest.mark.usefixtures("here")
         ('"a\t"b\n', {"delimiter": "\t"}, [['"a', '"b']]),
         ("a;\xe9\n", {"delimiter": ";", "encoding": None}, [[b"a", b"\xc3\xa9"]]),
         ("k,v\n", {"header": True}, []),
+        ('""\n\na\n""', {}, [[""], ["a"], [""]]),
+        ('""\na,b\n"",""\n""\n', {}, [["a", "b"]]),
         ('sep=;\n"a\n";b\n', {}, [["a\n", "b"]]),
         ('"A" title\n"k",v\n', {"skip_rows": 1}, [["k", "v"]]),
         ('\ufeff" k ",v\n1,"\n"', {"dicts": True}, [{"k": "1", "v": "\n"}]),

@@ -34,7 +34,8 @@ def small_pieces(monkeypatch):
 
 def messy_csv(rng, parts, choices=CSV_PARTS):
     """It ends outside quotes, whatever came before."""
-    return MARK * rng.randrange(2) + b"".join(rng.choices(choices, k=parts)) + b'x"\nz'
+    first = rng.choice([b"k,v\n", b'"k\n",v\n', b'"k,",v\r'])
+    return MARK * rng.randrange(2) + first + b"".join(rng.choices(choices, k=parts)) + b'x"\nz'
 
 
 @pytest.mark.parametrize("limits", [{}, {MAX_LINE: 9}, {MAX_FIELD: 3}])
