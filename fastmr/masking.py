@@ -125,7 +125,9 @@ def _forms(secret: str) -> set[str]:
     from urllib.parse import quote, unquote
 
     quoted = quote(secret, safe="", errors="replace")
-    return {secret, repr(secret)[1:-1], quoted, unquote(secret)}
+    # A private key has several lines, which a task's output brings one at a time.
+    lines = (line for line in secret.splitlines() if len(line) >= _SHORTEST_INSIDE_WORDS)
+    return {secret, repr(secret)[1:-1], quoted, unquote(secret), *lines}
 
 
 def _as_pattern(secret: str) -> str:
@@ -148,12 +150,14 @@ def _secret_spans(text: str) -> Iterator[tuple[int, int]]:
         yield from _url_spans(text)
     if not ("=" in text or ":" in text or "--" in text):
         return
+    done = 0
     for named in re.finditer(_NAMED, text):
         name = named[1] or named[2]
         # In a command, a bare `key` is what it sorts or groups by.
-        if name.lstrip("-") != "key" and is_secret(name):
+        if named.start() >= done and name.lstrip("-") != "key" and is_secret(name):
             value = re.compile(_VALUE).match(text, named.end())
             if value and value.lastindex:
+                done = value.end()
                 yield value.span(value.lastindex)
 
 

@@ -96,3 +96,12 @@ def test_known_values_are_scrubbed_from_any_text():
 def test_a_secret_is_masked_where_another_setting_repeats_it():
     given = {"token": "abcdefgh", "command": "fetch abcdefgh"}
     assert masked_settings(given) == {"token": "***", "command": "fetch ***"}
+
+
+def test_a_secret_that_holds_names_of_secrets_is_one_secret():
+    scrub = Scrubber({"a": "token=token=abcdefgh"})
+    assert scrub("token=abcdefgh, abcdefgh") == "***, abcdefgh"
+
+
+def test_each_line_of_a_private_key_is_scrubbed():
+    assert Scrubber({"private.key": "first-line\nsecond-line"})("second-line\n") == "***\n"
