@@ -6,16 +6,31 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from fastmr.cli.tool import main as main
     from fastmr.counters import Counters as Counters
-    from fastmr.driver import Result as Result
     from fastmr.errors import JobFailed as JobFailed
     from fastmr.errors import Notice as Notice
+    from fastmr.formats.avro import AvroInput as AvroInput
+    from fastmr.formats.avro import AvroOutput as AvroOutput
     from fastmr.formats.csv import CsvInput as CsvInput
+    from fastmr.formats.csv_output import CsvOutput as CsvOutput
+    from fastmr.formats.custom import InputFormat as InputFormat
+    from fastmr.formats.custom import InputSplit as InputSplit
+    from fastmr.formats.custom import OutputFormat as OutputFormat
+    from fastmr.formats.fixed_length import FixedLengthInput as FixedLengthInput
+    from fastmr.formats.json_lines import JsonLinesInput as JsonLinesInput
+    from fastmr.formats.json_lines import JsonLinesOutput as JsonLinesOutput
+    from fastmr.formats.nline import NLineInput as NLineInput
     from fastmr.formats.pairs import PairsInput as PairsInput
     from fastmr.formats.pairs import PairsOutput as PairsOutput
+    from fastmr.formats.parquet import ParquetInput as ParquetInput
+    from fastmr.formats.parquet import ParquetOutput as ParquetOutput
     from fastmr.formats.partitioned import PartitionedOutput as PartitionedOutput
+    from fastmr.formats.sequence import MapFileOutput as MapFileOutput
+    from fastmr.formats.sequence import SequenceFileInput as SequenceFileInput
+    from fastmr.formats.sequence import SequenceFileOutput as SequenceFileOutput
     from fastmr.formats.text import KeyValueTextInput as KeyValueTextInput
     from fastmr.formats.text import TextInput as TextInput
     from fastmr.formats.text_output import TextOutput as TextOutput
+    from fastmr.formats.whole_file import WholeFileInput as WholeFileInput
     from fastmr.job import Input as Input
     from fastmr.job import Job as Job
     from fastmr.library.sorting import Sorter as Sorter
@@ -36,11 +51,14 @@ if TYPE_CHECKING:
     from fastmr.operators.reducers import Aggregator as Aggregator
     from fastmr.operators.reducers import Distinct as Distinct
     from fastmr.operators.reducers import Top as Top
+    from fastmr.result import Result as Result
+    from fastmr.submitted import JobHandle as JobHandle
     from fastmr.tasks.classes import Mapper as Mapper
     from fastmr.tasks.classes import Reducer as Reducer
     from fastmr.tasks.context import Context as Context
     from fastmr.tasks.context import context as context
     from fastmr.tasks.per_worker import per_worker as per_worker
+    from fastmr.watching.progress import Progress as Progress
 
 __version__ = "0.1.0"
 
@@ -48,22 +66,33 @@ __version__ = "0.1.0"
 _PUBLIC = {
     "cli.tool": ["main"],
     "counters": ["Counters"],
-    "driver": ["Result"],
     "errors": ["JobFailed", "Notice"],
+    "formats.avro": ["AvroInput", "AvroOutput"],
     "formats.csv": ["CsvInput"],
+    "formats.csv_output": ["CsvOutput"],
+    "formats.custom": ["InputFormat", "InputSplit", "OutputFormat"],
+    "formats.fixed_length": ["FixedLengthInput"],
+    "formats.json_lines": ["JsonLinesInput", "JsonLinesOutput"],
+    "formats.nline": ["NLineInput"],
     "formats.pairs": ["PairsInput", "PairsOutput"],
+    "formats.parquet": ["ParquetInput", "ParquetOutput"],
     "formats.partitioned": ["PartitionedOutput"],
+    "formats.sequence": ["MapFileOutput", "SequenceFileInput", "SequenceFileOutput"],
     "formats.text": ["KeyValueTextInput", "TextInput"],
     "formats.text_output": ["TextOutput"],
+    "formats.whole_file": ["WholeFileInput"],
     "job": ["Input", "Job"],
     "library.sorting": ["Sorter", "groupby", "merge", "sorted"],
     "operators.aggregators": ["Count", "Max", "Mean", "Min", "Sum"],
     "operators.joins": ["Cogroup", "Join"],
     "operators.mappers": ["Fields", "Inverse", "Matches", "Words"],
     "operators.reducers": ["Aggregator", "Distinct", "Top"],
+    "result": ["Result"],
+    "submitted": ["JobHandle"],
     "tasks.classes": ["Mapper", "Reducer"],
     "tasks.context": ["Context", "context"],
     "tasks.per_worker": ["per_worker"],
+    "watching.progress": ["Progress"],
 }
 _MODULES = {name: module for module, names in _PUBLIC.items() for name in names}
 

@@ -12,9 +12,14 @@ _GROUP_ALIASES = {"org.apache.hadoop.mapreduce.TaskCounter": _FRAMEWORK}
 
 # Each built-in counter's group and printed name, in printed order. The spaces are Hadoop's.
 _BUILT_IN = {
+    "NUM_FAILED_MAPS": ("Job Counters ", "Failed map tasks"),
+    "NUM_FAILED_REDUCES": ("Job Counters ", "Failed reduce tasks"),
+    "NUM_KILLED_MAPS": ("Job Counters ", "Killed map tasks"),
+    "NUM_KILLED_REDUCES": ("Job Counters ", "Killed reduce tasks"),
     "TOTAL_LAUNCHED_MAPS": ("Job Counters ", "Launched map tasks"),
     "TOTAL_LAUNCHED_REDUCES": ("Job Counters ", "Launched reduce tasks"),
     "MAP_INPUT_RECORDS": (_FRAMEWORK, "Map input records"),
+    "MAP_SKIPPED_RECORDS": (_FRAMEWORK, "Map skipped records"),
     "MAP_OUTPUT_RECORDS": (_FRAMEWORK, "Map output records"),
     "MAP_OUTPUT_BYTES": (_FRAMEWORK, "Map output bytes"),
     "MAP_OUTPUT_MATERIALIZED_BYTES": (_FRAMEWORK, "Map output materialized bytes"),
@@ -24,6 +29,8 @@ _BUILT_IN = {
     "REDUCE_SHUFFLE_BYTES": (_FRAMEWORK, "Reduce shuffle bytes"),
     "REDUCE_INPUT_RECORDS": (_FRAMEWORK, "Reduce input records"),
     "REDUCE_OUTPUT_RECORDS": (_FRAMEWORK, "Reduce output records"),
+    "REDUCE_SKIPPED_GROUPS": (_FRAMEWORK, "Reduce skipped groups"),
+    "REDUCE_SKIPPED_RECORDS": (_FRAMEWORK, "Reduce skipped records"),
     "SPILLED_RECORDS": (_FRAMEWORK, "Spilled Records"),
     "SHUFFLED_MAPS": (_FRAMEWORK, "Shuffled Maps "),
     "FAILED_SHUFFLE": (_FRAMEWORK, "Failed Shuffles"),
@@ -35,6 +42,8 @@ _BUILT_IN = {
     "UNDECODABLE_RECORDS": ("fastmr", "Records with bytes that did not decode"),
     "GROWN_INPUTS": ("fastmr", "Splits of files that grew"),
     "SKIPPED_FILES": ("fastmr", "Damaged files skipped"),
+    "TASKS_LEFT_OUT": ("fastmr", "Failed tasks left out"),
+    "TASKS_REUSED": ("fastmr", "Tasks reused from an earlier run"),
     "BYTES_READ": ("File Input Format Counters ", "Bytes Read"),
     "BYTES_WRITTEN": ("File Output Format Counters ", "Bytes Written"),
 }
@@ -48,6 +57,16 @@ def built_in_group(name: str) -> str:
 def count(tally: Tally, **amounts: int) -> None:
     """Add to built-in counters."""
     add_tally(tally, {(_BUILT_IN[name][0], name): amount for name, amount in amounts.items()})
+
+
+def amount_of(tally: Mapping[tuple[str, str], Amount], name: str) -> int:
+    """Read a built-in counter."""
+    return int(tally.get((_BUILT_IN[name][0], name), 0))
+
+
+def as_rows(tally: Mapping[tuple[str, str], Amount]) -> list[tuple[str, str, Amount]]:
+    """As the journal holds counters."""
+    return [(*counter, amount) for counter, amount in tally.items()]
 
 
 def add_tally(total: Tally, more: Mapping[tuple[str, str], Amount]) -> None:

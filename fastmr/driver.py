@@ -4,64 +4,76 @@ import os
 import shutil
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from fastmr import settings
-from fastmr.cache import Paths, fill_cache
+from fastmr.cache import Paths, fill_cache, listed
 from fastmr.core.classes import ClassTable
-from fastmr.core.errors import BadInput, FastmrError, place_of
+from fastmr.core.errors import BadInput
 from fastmr.core.keys import KeyCodec
 from fastmr.core.values import ValueCodec
-from fastmr.counters import Counters, Tally, add_tally
+from fastmr.counters import Counters, Tally, add_tally, as_rows
+from fastmr.endings import as_job_failed, how_to_resume
 from fastmr.errors import JobFailed
+from fastmr.executors.environment import Surroundings
+from fastmr.formats.access import open_bytes
 from fastmr.formats.base import InputFile
 from fastmr.formats.listing import STANDARD_INPUT, UNKNOWN_SIZE, list_files
 from fastmr.formats.memory import SpoolInput
+from fastmr.masking import Scrubber, masked_settings, masked_urls
+from fastmr.placement import Placement, place
+from fastmr.result import Result as Result
+from fastmr.resuming import Resumption
+from fastmr.scheduling.cancellation import Cancellation
 from fastmr.scheduling.committer import Committer
 from fastmr.scheduling.destinations import committer_for
-from fastmr.scheduling.journal import Journal, Listener
-from fastmr.scratch import Scratch, StrPath
+from fastmr.scheduling.hooks import with_format_hooks
+from fastmr.scheduling.journal import FORMAT_VERSION, Journal, Listener
+from fastmr.scheduling.meter import MemoryLog
+from fastmr.scheduling.reconciling import with_reconciling
+from fastmr.scheduling.reuse import Done
+from fastmr.scratch import Limits, Roots, Scratch, StrPath
 from fastmr.settings import Setting, Settings
 from fastmr.sizes import MB
-from fastmr.stages import Placement, StageRunner, place
+from fastmr.stages import Files, StageRunner
 from fastmr.tasks.stage import Feed, Recipe
+from fastmr.watching.listeners import standing_listeners
+
+_NAMED_INPUTS = 20
+# A native job on less than this is over before its work could be noted.
+_WORTH_RESUMING = MB
 
 # What a job says afterwards if one of these counters is not 0.
 _COUNTED_NOTICES = {
     "PARTS_WITH_LINE_ENDS": "some records hold a line end, so they take several lines of output",
     "UNREAD_BYTES": "a command succeeded without reading all its input",
+    "GROWN_INPUTS": "an input grew while the job ran. What was added after the start was not read",
 }
-
-
-class Result(NamedTuple):
-    """What a finished job reports. `steps` has the counters of each job of a pipeline, and
-    `notices` were also issued as warnings."""
-
-    job_id: str
-    counters: Counters
-    seconds: float
-    notices: tuple[str, ...]
-    steps: tuple[Counters, ...]
 
 
 class Resources(NamedTuple):
     memory: int | str | None = None
     workers: int | None = None
-    scratch: StrPath | None = None
+    scratch: Roots = None
     executor: str | None = None
     files: Paths = ()
     archives: Paths = ()
     modules: Paths = ()
     resume: bool = False
     storage_options: Mapping[str, Any] | None = None
+    history: bool = True
 
 
 class Run:
     """Use it in `with`, which turns what users can mend into JobFailed, and removes the scratch
-    directory unless `keeps_scratch` is set. Add the inputs, and then call execute(). Parts that
-    stay in scratch are then in `spools`."""
+    directory unless `keeps_scratch` is set or there is work to resume.
+
+    Add the inputs, name the output, and then call execute(). Parts that stay in scratch are then
+    in `spools`.
+    """
 
     def __init__(
         self,
@@ -77,32 +89,71 @@ class Run:
         self.early_notices: list[str] = []
         self.spools: list[InputFile] = []
         self._started = time.monotonic()
-        self._resources = resources
-        self._listeners = listeners
-        self._notices: list[str] = []
+        files, archives = listed(resources.files), listed(resources.archives)
+        self._resources = resources = resources._replace(files=files, archives=archives)
+        self.scrub = Scrubber(given, resources.storage_options, files, archives)
+        self._cancellation = Cancellation()
         self._feeds: list[Feed] = []
         self._files: list[tuple[int, InputFile]] = []
-        with _as_job_failed():
+        self._output: str | None = None
+        self._resumption: Resumption | None = None
+        self._has_begun = False
+        self._counters: Tally = {}
+        try:
             if resources.executor not in (None, "inline", "processes"):
                 raise BadInput(f'executor is "inline" or "processes", not {resources.executor!r}')
             self.settings = Settings(given, more_settings)
-            self.scratch = Scratch(resources.scratch, self.job_id)
+            self._surroundings = Surroundings.current()
+        except (BadInput, OSError) as error:
+            raise as_job_failed(error, self.scrub, ()) or error from None
         self._name = self.settings[settings.JOB_NAME] or name
+        standing = standing_listeners(self.job_id, self.settings) if resources.history else []
+        self._journal = Journal([*listeners, *standing], self.scrub)
 
     def __enter__(self) -> "Run":
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if error is not None or not self.keeps_scratch:
-            self.scratch.close()
-        if isinstance(error, FastmrError):
-            with _as_job_failed():
-                raise error
+        scratch: Scratch | None = vars(self).get("scratch")
+        if error is None:
+            if scratch and not self.keeps_scratch:
+                scratch.close()
+            return
+        failed = as_job_failed(error, self.scrub, scratch.spill_directories if scratch else ())
+        try:
+            if scratch and (advice := self._keep_or_remove(scratch)):
+                if failed:
+                    failed.args = (f"{failed}\n{advice}",)
+                else:
+                    error.add_note(advice)
+        finally:
+            self._record_failure(error, failed)
+        if failed:
+            failed.job_id = self.job_id
+            raise failed from failed.__cause__
+
+    @cached_property
+    def scratch(self) -> Scratch:
+        """Made when it is first needed. It can be resumed if the output has been named by then."""
+        output = self._output
+        return Scratch(
+            self._resources.scratch,
+            self.job_id,
+            resumes=output and masked_urls(output if "://" in output else os.path.realpath(output)),
+            resume=self._resources.resume,
+            about=self.scrub(output or ""),
+            limits=Limits(self.settings[settings.KEEP_DAYS], self.settings[settings.KEEP_BYTES]),
+        )
+
+    def cancel(self) -> None:
+        """Any thread may call it, at any time."""
+        self._cancellation.cancel()
 
     def new_keys(self) -> KeyCodec:
         return KeyCodec(ValueCodec(self.classes))
 
-    def add_paths(self, patterns: Iterable[str], feed: Feed) -> None:
+    def add_paths(self, patterns: Sequence[str], feed: Feed) -> None:
+        self.scrub.add(patterns)
         options = self._resources.storage_options
         self.add_files([f for p in patterns for f in list_files(p, self.settings, options)], feed)
 
@@ -110,111 +161,182 @@ class Run:
         self._files += [(len(self._feeds), file) for file in files]
         self._feeds.append(feed)
 
+    def name_output(self, output: str) -> None:
+        """A job is resumed by its output."""
+        self._output = output
+        self.scrub.add(output)
+        self.scratch  # noqa: B018  Relative paths are resolved now, in the caller's thread.
+
     def directory(self, output: StrPath, overwrite: bool) -> Committer:
-        options = self._resources.storage_options
-        return committer_for(os.fsdecode(output), overwrite, self.settings, options)
+        self.name_output(name := os.fsdecode(output))
+        return committer_for(name, overwrite, self.settings, self._resources.storage_options)
 
     def execute(self, recipes: Sequence[Recipe], committer: Committer) -> Result:
-        feeds = [
-            tuple(self._feeds),
-            *((Feed(SpoolInput(), r.steps[0].mapper),) for r in recipes[1:]),
+        committer = with_reconciling(committer, recipes, self.settings)
+        committer = with_format_hooks(committer, recipes, self.settings, self._output or "")
+        stages = [
+            self._place(number, recipe, committer) for number, recipe in enumerate(recipes, 1)
         ]
-        with _as_job_failed():
-            stages = [
-                (recipe, fed, self._place(recipe, fed))
-                for recipe, fed in zip(recipes, feeds, strict=True)
-            ]
-            journal = Journal(os.path.join(self.scratch.path, "journal.jsonl"), self._listeners)
-            with closing(journal):
-                try:
-                    files = [file for _, file in self._files]
-                    committer.setup_job(self.job_id, self.scratch.path, files)
-                    return self._run_stages(stages, committer, journal)
-                except BaseException:
-                    committer.abort_job()
-                    raise
+        self._begin(len(stages))
+        self._resumption = Resumption(self.scratch, notes_work=self._is_resumable(stages))
+        journal, told = self._journal, [*self.early_notices, *self.settings.notices]
+        try:
+            committer.setup_job(self.job_id, self.scratch.path, [file for _, file in self._files])
+            journal.tell(*told, *self.scratch.notices, *committer.notices)
+            journal.tell(*(notice for stage in stages for notice in stage.budget.notices))
+            steps = self._run_stages(stages, self._runner(stages, committer, self._resumption))
+            counters = Counters(self._counters)
+            journal.tell(*(text for name, text in _COUNTED_NOTICES.items() if counters[name]))
+            self._cancellation.check()
+            journal.record("job_committing")
+            committer.commit_job()
+        except BaseException:
+            (committer.suspend_job if self._has_work_to_keep() else committer.abort_job)()
+            with suppress(Warning):  # Where warnings are errors, one must not hide the failure.
+                journal.tell(*committer.notices)
+            raise
+        self._resumption = None
+        self.scratch.remove_earlier()
+        journal.tell(*committer.notices)
+        seconds = self._finish("succeeded", None, None)
+        return Result(self.job_id, counters, seconds, tuple(journal.notices), steps)
 
-    def _place(self, recipe: Recipe, feeds: tuple[Feed, ...]) -> Placement:
+    def _place(self, number: int, recipe: Recipe, committer: Committer) -> Placement:
+        feeds, files = tuple(self._feeds), [file for _, file in self._files]
+        if number > 1:
+            feeds, files = (Feed(SpoolInput(), recipe.steps[0].mapper),), []
         if getattr(recipe.reducer, "tags_inputs", False) and (
-            len(feeds) < recipe.reducer.least_inputs or feeds != tuple(self._feeds)
+            len(feeds) < recipe.reducer.least_inputs or number > 1
         ):
             raise BadInput(
                 f"{recipe.reducer!r} has to be the job's first shuffle, and a join needs two "
                 "inputs or more: a list of paths for run(), or of Inputs for collect()"
             )
-        memory, workers, _, executor, *_ = self._resources
-        return place(recipe, feeds, self.settings, memory, workers, executor)
+        asked = self._resources.memory, self._resources.workers, self._resources.executor
+        return place(recipe, feeds, files, self.settings, asked, committer.overhead_bytes)
 
-    def _run_stages(
-        self,
-        stages: list[tuple[Recipe, tuple[Feed, ...], Placement]],
-        committer: Committer,
-        journal: Journal,
-    ) -> Result:
-        journal.record("job_started", job_id=self.job_id, name=self._name)
-        budgets = [notice for *_, placement in stages for notice in placement.budget.notices]
-        notices = [*self.early_notices, *self.settings.notices, *self.scratch.notices, *budgets]
-        self._tell(journal, notices)
-        asked, scratch = self._resources, self.scratch.path
+    def _is_resumable(self, stages: Sequence[Placement]) -> bool:
+        sizes = [file.size for _, file in self._files]
+        is_quick = all(s.executor == "threads" for s in stages) and sum(sizes) < _WORTH_RESUMING
+        worth_it = self.scratch.resumed or not is_quick
+        return worth_it and self.scratch.can_be_kept and UNKNOWN_SIZE not in sizes
+
+    def _runner(
+        self, stages: Sequence[Placement], committer: Committer, resumption: Resumption
+    ) -> StageRunner:
+        asked, scratch, work = self._resources, self.scratch, self._work()
+        shutil.rmtree(work, ignore_errors=True)
+        os.mkdir(work)
         cache = fill_cache(
-            os.path.join(scratch, "cache"),
-            asked.files,
-            asked.archives,
-            asked.modules,
+            os.path.join(scratch.path, "cache"),
+            self._surroundings.resolved(listed(asked.files)),
+            self._surroundings.resolved(listed(asked.archives)),
+            self._surroundings.resolved(listed(asked.modules)),
             asked.storage_options,
+            self.settings,
         )
-        runner = StageRunner(
-            self._name, self.settings, scratch, self.classes, cache, committer, journal
+        resumption.begin(stages, self.settings, cache, self.classes)
+        self._journal.tell(*resumption.notices)
+        if scratch.resumed:
+            resumption.remove_unlisted()
+        if asked.resume and not resumption.has_work:
+            self._journal.tell("there is no earlier work to resume, so the job runs from its start")
+        return StageRunner(
+            self.job_id,
+            self._name,
+            work,
+            scratch.spill_directories,
+            self._surroundings,
+            self.classes,
+            cache,
+            committer,
+            self._journal,
+            MemoryLog(self._journal),
+            resumption,
+            self._cancellation,
         )
-        files = [(feed, self._readable(file, n)) for n, (feed, file) in enumerate(self._files)]
-        total: Tally = {}
+
+    def _run_stages(self, stages: Sequence[Placement], runner: StageRunner) -> tuple[Counters, ...]:
+        """Returns each step's counters."""
+        files: Files = [(feed, self._readable(f, n)) for n, (feed, f) in enumerate(self._files)]
+        finished = runner.finished_earlier(stages, files)
         steps: dict[int, Tally] = defaultdict(dict)
-        for number, (recipe, feeds, placement) in enumerate(stages):
-            stage_id = f"{self.job_id}-{number + 1}" if number else self.job_id
-            done = runner.run(stage_id, recipe, feeds, files, placement)
-            add_tally(total, done.counters)
-            for step in (*recipe.steps, *recipe.after):
+        for number, stage in enumerate(stages, 1):
+            done: Done
+            if number <= len(finished):
+                runner.take_over(number, done := finished[number - 1])
+            else:
+                done = runner.run(number, stage, files, self._counters)
+            add_tally(self._counters, done.counters)
+            for step in (*stage.recipe.steps, *stage.recipe.after):
                 add_tally(steps[step.number], done.step_counters.get(step.number, {}))
             for used in self.spools:
-                os.unlink(used.path)
+                with suppress(FileNotFoundError):
+                    os.unlink(used.path)
             self.spools, files = done.spools, [(0, spool) for spool in done.spools]
+        return tuple(map(Counters, steps.values()))
 
-        counters = Counters(total)
-        self._tell(journal, [text for name, text in _COUNTED_NOTICES.items() if counters[name]])
-        journal.record("job_committing")
-        committer.commit_job()
-        seconds, each_step = time.monotonic() - self._started, map(Counters, steps.values())
-        return Result(self.job_id, counters, seconds, tuple(self._notices), tuple(each_step))
-
-    def _tell(self, journal: Journal, notices: Iterable[str]) -> None:
-        for notice in dict.fromkeys(notices):
-            self._notices.append(notice)
-            journal.record("notice", text=notice)
+    def _work(self) -> str:
+        return os.path.join(self.scratch.path, "work")
 
     def _readable(self, file: InputFile, number: int) -> InputFile:
         """A pipe is copied to scratch, where it can be split and read again."""
         if file.size != UNKNOWN_SIZE:
             return file
-        path = os.path.join(self.scratch.path, f"input-{number}")
-        piped = file.path == STANDARD_INPUT
+        path = os.path.join(self._work(), f"input-{number}")
         with (
-            open(0 if piped else file.path, "rb", closefd=not piped) as source,
+            open(0, "rb", closefd=False)
+            if file.path == STANDARD_INPUT
+            else open_bytes(file) as raw,
             open(path, "wb") as copy,
         ):
-            shutil.copyfileobj(source, copy, MB)
-            return file._replace(path=path, size=copy.tell())
+            shutil.copyfileobj(raw, copy, MB)
+            return file._replace(path=path, size=copy.tell(), stamp=(), store=None)
 
+    def _has_work_to_keep(self) -> bool:
+        return self._resumption.has_work if self._resumption else False
 
-@contextmanager
-def _as_job_failed() -> Iterator[None]:
-    try:
-        yield
-    except FastmrError as error:
-        where = place_of(error)
-        raise JobFailed(f"{where}: {error}" if where else str(error), kind=type(error)) from None
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        from fastmr.tasks.failures import describe_os_error
+    def _keep_or_remove(self, scratch: Scratch) -> str:
+        """Returns how to resume, if that can be done."""
+        if self._resumption and self._resumption.has_work:
+            self._resumption.remove_unlisted()
+            shutil.rmtree(self._work(), ignore_errors=True)
+        elif self._has_begun or not scratch.resumed:
+            scratch.close()
+            return ""
+        size = scratch.keep()
+        return how_to_resume(scratch.path, size) if size else ""
 
-        raise JobFailed(describe_os_error(error), kind=OSError) from error
+    def _begin(self, stages: int) -> None:
+        self._has_begun = True
+        self._journal.record("journal", version=FORMAT_VERSION)
+        self._journal.record(
+            "job_started",
+            job_id=self.job_id,
+            name=self._name,
+            pid=os.getpid(),
+            host=os.uname().nodename,
+            inputs=[file.name for _, file in self._files[:_NAMED_INPUTS]],
+            input_files=len(self._files),
+            input_bytes=sum(max(0, file.size) for _, file in self._files),
+            output=self._output,
+            stages=stages,
+            settings=masked_settings(self.settings.given),
+        )
+
+    def _record_failure(self, error: BaseException, failed: JobFailed | None) -> None:
+        if not self._has_begun:
+            self._begin(0)
+        if failed and not self._cancellation.is_asked:
+            self._finish("failed", str(failed), failed.details)
+        elif isinstance(error, Exception) and not failed:
+            self._finish("failed", f"{type(error).__name__}: {error}", "")
+        else:
+            self._finish("killed", str(failed or "interrupted"), "")
+
+    def _finish(self, state: str, error: str | None, details: str | None) -> float:
+        seconds = time.monotonic() - self._started
+        journal, self._journal = self._journal, Journal((), self.scrub)
+        facts = {"counters": as_rows(self._counters), "error": error, "details": details}
+        journal.record("job_finished", state=state, seconds=round(seconds, 3), **facts)
+        return seconds

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 
 _CGROUPS = "/sys/fs/cgroup"
 
@@ -26,6 +27,35 @@ def memory() -> int:
     return min([physical, *(int(limit) for (limit,) in limits if limit.isdigit())])
 
 
+def descriptors() -> int:
+    """How many more files this process may open."""
+    limit = os.sysconf("SC_OPEN_MAX")
+    return limit - len(os.listdir("/proc/self/fd")) if 0 < limit <= 1 << 12 else 1 << 12
+
+
+def resident_bytes(pid: int) -> int:
+    return _status_bytes(pid, "VmRSS")
+
+
+def peak_bytes(pid: int) -> int:
+    """The most that has been resident since reset_peak()."""
+    return _status_bytes(pid, "VmHWM")
+
+
+def reset_peak(pid: int) -> None:
+    with suppress(OSError), open(f"/proc/{pid}/clear_refs", "w") as file:
+        file.write("5")
+
+
+def memory_kills() -> int:
+    """How many processes the kernel has killed for lack of memory, anywhere on the machine."""
+    return int(_read("/proc/vmstat").partition("\noom_kill ")[2].partition("\n")[0] or 0)
+
+
+def boot_id() -> str:
+    return _read("/proc/sys/kernel/random/boot_id")
+
+
 def is_in_memory(directory: str) -> bool:
     """Whether a directory's files take RAM, as on tmpfs."""
     device = os.stat(directory).st_dev
@@ -34,6 +64,11 @@ def is_in_memory(directory: str) -> bool:
         line.split()[2] == wanted and line.partition(" - ")[2].split()[0] in ("tmpfs", "ramfs")
         for line in _read("/proc/self/mountinfo").splitlines()
     )
+
+
+def _status_bytes(pid: int, name: str) -> int:
+    kilobytes = _read(f"/proc/{pid}/status").partition(f"\n{name}:")[2].partition("kB")[0]
+    return int(kilobytes or 0) << 10
 
 
 def _cgroup_values(controller: str, name: str) -> Iterator[list[str]]:

@@ -1,133 +1,216 @@
-"""Run one stage of a job: make its choices, pick its executor, and hand it to the scheduler."""
+"""Run one stage of a job: plan what is left of it, and give the scheduler all that it needs."""
 
 import os
-from contextlib import closing
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, closing
 from typing import NamedTuple
 
 from fastmr import settings
 from fastmr.cache import Cache
 from fastmr.core.classes import ClassTable
+from fastmr.counters import Tally, as_rows
+from fastmr.executors.environment import Surroundings
 from fastmr.executors.inline import InlineExecutor, ThreadExecutor
-from fastmr.formats.base import InputFile, Split
-from fastmr.operators.aggregators import Folding
+from fastmr.formats.base import InputFile
+from fastmr.operators.base import BuiltInReducer, NativeReducer
+from fastmr.placement import Placement
+from fastmr.resuming import Resumption
 from fastmr.scheduling import plan
-from fastmr.scheduling.budget import Budget, plan_budget
+from fastmr.scheduling.cancellation import Cancellation
 from fastmr.scheduling.committer import Committer
+from fastmr.scheduling.dispatcher import Dispatcher
+from fastmr.scheduling.executor import Executor
 from fastmr.scheduling.journal import Journal
-from fastmr.scheduling.scheduler import Done, Executor, Schedule, Scheduler
-from fastmr.settings import Settings
-from fastmr.tasks.stage import Feed, Recipe, Stage
+from fastmr.scheduling.meter import MemoryLog, Meter
+from fastmr.scheduling.results import Results
+from fastmr.scheduling.reuse import Done, Reuse
+from fastmr.scheduling.schedule import Schedule, make_schedule
+from fastmr.scheduling.scheduler import Scheduler
+from fastmr.scheduling.transcripts import Transcripts
+from fastmr.tasks.reports import Failure, Printed
+from fastmr.tasks.stage import Recipe, Stage, Task
 
+Files = Sequence[tuple[int, InputFile]]  # Each with the number of its feed.
 
-class Placement(NamedTuple):
-    """`executor` is "inline", "threads" or "processes"."""
-
-    executor: str
-    budget: Budget
-
-
-def place(
-    recipe: Recipe,
-    feeds: tuple[Feed, ...],
-    chosen: Settings,
-    memory: int | str | None,
-    workers: int | None,
-    asked: str | None,
-) -> Placement:
-    executor = asked or "processes"
-    if asked != "processes" and recipe.is_native(feeds):
-        executor = "threads"
-    combiner = recipe.reducer if recipe.combiner is None else recipe.combiner
-    budget = plan_budget(
-        memory,
-        1 if executor == "inline" else workers,
-        chosen,
-        in_threads=executor != "processes",
-        has_table=isinstance(combiner, Folding) and not callable(recipe.partitioner),
-    )
-    return Placement(executor, budget)
+_MOST_UNSPLIT = 5
 
 
 class StageRunner(NamedTuple):
-    """What the stages of one job share."""
+    """What the stages of one job share. They are numbered from 1. What is put in `work` lasts only
+    as long as this run."""
 
+    job_id: str
     name: str | None
-    settings: Settings
-    scratch: str
+    work: str
+    spill_directories: tuple[str, ...]
+    surroundings: Surroundings
     classes: ClassTable
     cache: Cache
     committer: Committer
     journal: Journal
+    memory_log: MemoryLog
+    resumption: Resumption
+    cancellation: Cancellation
 
-    def run(
-        self,
-        stage_id: str,
-        recipe: Recipe,
-        feeds: tuple[Feed, ...],
-        files: list[tuple[int, InputFile]],
-        placement: Placement,
-    ) -> Done:
-        budget = placement.budget
-        wholes = [
-            (feed, feeds[feed].format.whole_split(file, self.settings)) for feed, file in files
-        ]
-        schedule = self._schedule(stage_id, recipe, wholes, budget.workers)
+    def finished_earlier(self, stages: Sequence[Placement], files: Files) -> list[Done]:
+        """The results of the first stages, as far as the last one that can be gone on from."""
+        finished: list[Done] = []
+        usable = 0
+        for number, stage in enumerate(stages if self.resumption.has_work else (), 1):
+            reuse = self._reuse_of(number, stage, files)
+            if (done := reuse.finished()) is None:
+                break
+            finished.append(done)
+            usable = number if reuse.has_spools() else usable
+            files = [(0, spool) for spool in done.spools]
+        return finished[:usable]
+
+    def _reuse_of(self, number: int, placement: Placement, files: Files) -> Reuse:
+        basis = self.resumption.basis(number, files, _reducers(placement, files))
+        return Reuse(self.resumption.ledger, self.committer, (self._id(number), number), basis)
+
+    def take_over(self, number: int, done: Done) -> None:
+        """Use an earlier run's result in the stage's place."""
+        facts = {"stage_id": self._id(number), "stage": number, "counters": as_rows(done.counters)}
+        self.journal.record("stage_reused", **facts)
+        self._hand_in(number, done)
+
+    def run(self, number: int, placement: Placement, files: Files, earlier: Tally) -> Done:
+        """`earlier` is the counters of the stages before it."""
+        stage_id, chosen, budget = self._id(number), placement.settings, placement.budget
+        reuse = self._reuse_of(number, placement, files)
+        if changes := reuse.weed():
+            self.journal.tell(f"some work runs again, since this has changed: {'; '.join(changes)}")
         stage = Stage(
-            feeds,
-            recipe,
-            schedule.reducers,
-            self.settings,
+            placement.feeds,
+            placement.recipe,
+            _reducers(placement, files),
+            chosen,
             budget.options,
-            self.scratch,
+            self.work,
+            self.spill_directories,
             self.cache.files,
+            None if placement.executor == "threads" else self.resumption.sources,
         )
-        self.journal.record(
-            "stage_started",
-            stage_id=stage_id,
-            name=self.name,
-            executor=placement.executor,
-            memory=budget.memory,
-            workers=budget.workers,
-            scratch=self.scratch,
-            options=budget.options._asdict(),
-            maps=len(schedule.maps),
-            reducers=schedule.reducers,
-            uber=schedule.in_turn,
-        )
-        with closing(self._executor(stage_id, stage, placement)) as executor:
-            return Scheduler(schedule, executor, self.committer, self.journal).run()
+        schedule = make_schedule(stage_id, stage, files, budget.workers, reuse, self.cancellation)
+        size = sum(whole.size for whole in schedule.files.values())
+        self.journal.record("stage_started", **self._facts(number, placement, schedule, size))
+        with ExitStack() as closed:
+            transcripts = Transcripts(self.journal, chosen[settings.LOG_LIMIT] << 10)
+            closed.callback(transcripts.close)
+            closed.enter_context(closing(schedule.decoding))
+            executor = self._executor(stage_id, stage, placement, transcripts.hear)
+            dispatcher = Dispatcher(
+                stage, executor, self.committer, self.journal, transcripts, self._debugger(stage)
+            )
+            closed.enter_context(closing(dispatcher))
+            meter = Meter(
+                self.journal,
+                (stage_id, number),
+                size,
+                stage.reducers,
+                earlier,
+                lambda: self.memory_log.sample(executor.resident_bytes),
+            )
+            results = Results(chosen, self.committer, self.journal, meter, reuse)
+            done = Scheduler(schedule, dispatcher, results, reuse, meter, self.cancellation).run()
+            self.memory_log.sample(executor.resident_bytes)
+        reuse.note_finished(done)
+        if stage.reducers:
+            results.remove_spills()
+        self.journal.record("stage_finished", stage_id=stage_id, counters=as_rows(done.counters))
+        if failures := len(dispatcher.mended):
+            attempts = "an attempt" if failures == 1 else f"{failures} attempts"
+            self.journal.tell(f"retries got past {attempts} that failed: {dispatcher.mended[0]}")
+        self._hand_in(number, done)
+        return done
 
-    def _schedule(
-        self, stage_id: str, recipe: Recipe, wholes: list[tuple[int, Split]], workers: int
-    ) -> Schedule:
-        chosen, size = self.settings, sum(whole.file.size for _, whole in wholes)
-        reducers = recipe.reducers
-        if recipe.output_format and recipe.output_format.joins_parts:
-            reducers = reducers or plan.ranges_for_one_file(size, workers)
-        elif reducers is None:
-            reducers = plan.default_reducers(size)
-        maps = plan.plan_maps(wholes, workers, chosen)
-        return Schedule(
-            stage_id,
-            files=wholes,
-            maps=maps,
-            total_order=recipe.total_order,
-            reducers=reducers,
-            manifest=os.path.join(self.scratch, f"{stage_id}.map-outputs.json"),
-            in_turn=plan.is_small(maps, reducers, size, chosen),
-            stays_in_turn=bool(chosen[settings.UBER]),
-            may_recut=chosen[settings.MIN_SPLIT] is None and chosen[settings.MAX_SPLIT] is None,
-        )
+    def _id(self, number: int) -> str:
+        return f"{self.job_id}-{number}" if number > 1 else self.job_id
 
-    def _executor(self, stage_id: str, stage: Stage, placement: Placement) -> Executor:
+    def _hand_in(self, number: int, done: Done) -> None:
+        self.journal.tell(*done.notices)
+        for kind, numbers in done.order.items():
+            self.committer.put_in_order(Task(self._id(number), kind, n) for n in numbers)
+
+    def _facts(
+        self, number: int, placement: Placement, schedule: Schedule, size: int
+    ) -> dict[str, object]:
+        recipe, budget = placement.recipe, placement.budget
+        singles = (portion[0] for portion in schedule.maps if len(portion) == 1)
+        unsplit = [
+            (w.split.file.name, w.size) for w in singles if not (w.split.divisible or w.alone)
+        ]
+        partitioner = "hash" if recipe.partitioner is None else "given"
+        return {
+            "stage_id": schedule.stage_id,
+            "stage": number,
+            "name": self.name,
+            "executor": placement.executor,
+            "memory": budget.memory,
+            "workers": budget.workers,
+            "scratch": os.path.dirname(self.work),
+            "options": budget.options._asdict(),
+            "maps": len(schedule.reused) + len(schedule.maps) + schedule.decoding.files,
+            "reducers": schedule.reducers,
+            "reducers_chosen": recipe.reducers is not None,
+            "uber": schedule.in_turn,
+            "input_bytes": size,
+            "input_files": len(schedule.files),
+            "input_format": type(placement.feeds[0].format).__name__,
+            "unsplit": sorted(unsplit, key=lambda file: -file[1])[:_MOST_UNSPLIT],
+            "combiner": _combiner_kind(recipe),
+            "reducer": _reducer_kind(recipe.reducer),
+            "partitioner": "ranges" if recipe.total_order else partitioner,
+            "grouped": bool(recipe.order.grouping_fields),
+            "joins_parts": bool(recipe.output_format and recipe.output_format.joins_parts),
+            "python": not recipe.is_native(placement.feeds),
+        }
+
+    def _executor(
+        self, stage_id: str, stage: Stage, placement: Placement, hear: Callable[[Printed], None]
+    ) -> Executor:
+        workers, modules = placement.budget.workers, self.cache.modules
         if placement.executor == "threads":
-            return ThreadExecutor(stage, self.classes, placement.budget.workers)
+            return ThreadExecutor(stage, self.classes, workers)
         if placement.executor == "inline":
-            return InlineExecutor(stage, self.classes, self.cache.modules)
+            return InlineExecutor(stage, self.classes, modules, self.cancellation)
         # These take a while to import, which native jobs are spared.
         from fastmr.executors.processes import ProcessExecutor
         from fastmr.executors.shipping import ship
 
-        stage_file = os.path.join(self.scratch, f"{stage_id}.pickle")
-        ship(stage, self.classes, stage_file)
-        return ProcessExecutor(stage_file, placement.budget.workers, self.cache.modules)
+        path = os.path.join(self.work, f"{stage_id}.pickle")
+        ship(stage, self.classes, path)
+        return ProcessExecutor(path, workers, stage.settings, self.surroundings, modules, hear)
+
+    def _debugger(self, stage: Stage) -> Callable[[Failure, Mapping[str, str]], str]:
+        def debug(failure: Failure, printed: Mapping[str, str]) -> str:
+            if not (command := stage.settings[settings.DEBUG_SCRIPT[failure.attempt.task.side]]):
+                return ""
+            from fastmr.scheduling.debugging import run_debug_script  # Slow to import.
+
+            return run_debug_script(command, printed, stage, self.surroundings.directory)
+
+        return debug
+
+
+def _reducers(placement: Placement, files: Files) -> int:
+    recipe, size = placement.recipe, sum(file.size for _, file in files)
+    if recipe.output_format and recipe.output_format.joins_parts:
+        return recipe.reducers or plan.ranges_for_one_file(size, placement.budget.workers)
+    return plan.default_reducers(size) if recipe.reducers is None else recipe.reducers
+
+
+def _combiner_kind(recipe: Recipe) -> str | None:
+    if recipe.combiner is not None:
+        return "given"
+    implies = isinstance(recipe.reducer, BuiltInReducer) and recipe.reducer.map_side() is not None
+    return "implied" if implies and not recipe.reducer.tags_inputs else None
+
+
+def _reducer_kind(reducer: object) -> str | None:
+    if isinstance(reducer, NativeReducer) and not reducer.is_native:
+        return "command"
+    return (
+        None if reducer is None else "native" if isinstance(reducer, BuiltInReducer) else "python"
+    )

@@ -14,6 +14,7 @@ def scratch(tmp_path_factory, monkeypatch):
     """The directory that FASTMR_SCRATCH names. It is not inside `tmp_path`."""
     directory = tmp_path_factory.mktemp("scratch")
     monkeypatch.setenv("FASTMR_SCRATCH", str(directory))
+    monkeypatch.setenv("FASTMR_HOME", f"{directory}-home")
     before = Holdings(directory)
     yield directory
     if before.leaks():

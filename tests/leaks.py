@@ -25,8 +25,15 @@ class Holdings:
             *_descriptors(),
             *(f"thread {thread.name} ({thread.ident})" for thread in threading.enumerate()),
             *_children(),
-            *(f"scratch file {path}" for path in self._scratch.rglob("*")),
+            *(f"scratch file {path}" for path in _scratch_files(self._scratch)),
         }
+
+
+def _scratch_files(root):
+    """Work that a failed job keeps for resuming is no leak, but its transient files would be."""
+    for top in root.iterdir():
+        if not (top / "ledger").exists() or (top / "work").exists():
+            yield from (top, *top.rglob("*"))
 
 
 def _descriptors():

@@ -15,7 +15,12 @@ COMMANDS = {
     "sort": "sort lines, as LC_ALL=C sort -s does",
     "streaming": "run commands as mapper and reducer, by Hadoop Streaming's command line",
     "grep": "count the matches of a regular expression",
-    "cat": "print pairs files, text files and output directories",
+    "cat": "print files and output directories, of any format, as text",
+    "history": "list past jobs, or show one",
+    "logs": "show what a job's tasks printed and logged",
+    "report": "write a job's report as one HTML page",
+    "clean": "remove or list the scratch of dead jobs",
+    "lzo-index": "index LZO files, so that they can be split",
     "gen": "write seeded records to sort",
     "validate": "check that sorted records are in order, and that none was lost",
 }
@@ -24,7 +29,7 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     name = _overview().parse_args(words[:1]).command
-    command = import_module(f"fastmr.cli.{name}")
+    command = import_module(f"fastmr.cli.{name.replace('-', '_')}")
     parser = getattr(command, "Parser", argparse.ArgumentParser)(
         prog=f"fastmr {name}",
         description=command.__doc__,

@@ -6,7 +6,17 @@ from collections.abc import Iterable
 from fastmr import settings
 from fastmr.cli.reporter import add_reporting_options
 from fastmr.driver import Resources
+from fastmr.scratch import split_roots
 from fastmr.settings import Setting
+
+# Flags whose value becomes a setting.
+_AS_SETTINGS = {
+    "reducers": settings.REDUCERS,
+    "profile": settings.PROFILE,
+    "skip_records": settings.MAX_SKIPS["map"],
+    "skip_groups": settings.MAX_SKIPS["reduce"],
+    "skip_damaged": settings.SKIP_DAMAGED,
+}
 
 
 def add_paths(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +34,11 @@ def add_job_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--workers", type=int, metavar="N", help="tasks at once (one for each core)")
     group.add_argument("--reducers", metavar="N", help="reduce tasks (by the input's size)")
     group.add_argument(
-        "--scratch", metavar="DIR", help="for temporary files (FASTMR_SCRATCH, or one on disk)"
+        "--scratch",
+        action="extend",
+        type=split_roots,
+        metavar="DIR,...",
+        help="for temporary files, used in turn (FASTMR_SCRATCH, or one on disk)",
     )
     group.add_argument("--overwrite", action="store_true", help="replace earlier output")
     group.add_argument(
@@ -64,6 +78,11 @@ def add_job_options(parser: argparse.ArgumentParser) -> None:
         group.add_argument(
             *names, action="extend", type=comma_list, default=[], metavar="LIST", help=meaning
         )
+    group.add_argument("--profile", action="store_true", help="profile your code, for the report")
+    group = parser.add_argument_group("bad input")
+    group.add_argument("--skip-records", metavar="N", help="skip up to so many bad records")
+    group.add_argument("--skip-groups", metavar="N", help="and groups on which the reducer fails")
+    group.add_argument("--skip-damaged", action="store_true", help="skip damaged files whole")
     add_reporting_options(parser)
 
 
@@ -81,8 +100,9 @@ def setting_pair(text: str) -> tuple[str, str]:
 def settings_of(arguments: argparse.Namespace, more: Iterable[Setting] = ()) -> dict[str, object]:
     """A name that is repeated, under any alias, takes its last value."""
     given: dict[str, object] = {}
-    reducers = [] if arguments.reducers is None else [(settings.REDUCERS.name, arguments.reducers)]
-    for name, value in [*arguments.settings, *reducers]:
+    flags = {row.name: vars(arguments)[flag] for flag, row in _AS_SETTINGS.items()}
+    flagged = [(name, str(value)) for name, value in flags.items() if value not in (None, False)]
+    for name, value in [*arguments.settings, *flagged]:
         given.pop(name, None)
         given[name] = value
     if not (arguments.conf or any("${" in value for _, value in arguments.settings)):

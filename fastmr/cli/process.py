@@ -39,9 +39,16 @@ def exit_status(parser: argparse.ArgumentParser, command: Callable[[], int | Non
         message, status = f"{where}{error.strerror or error}", 1
     except KeyboardInterrupt as error:
         number = error.args[0] if isinstance(error, _Terminated) else int(signal.SIGINT)
-        message, status = "interrupted", 128 + number
-    print(f"{parser.prog}: {message}", file=sys.stderr)
+        message, status = interruption(error), 128 + number
+    from fastmr.watching.terminal import printable
+
+    print(f"{parser.prog}: {printable(message)}", file=sys.stderr)
     return status
+
+
+def interruption(error: KeyboardInterrupt) -> str:
+    """Its notes say how to resume."""
+    return "\n".join(["interrupted", *getattr(error, "__notes__", ())])
 
 
 @contextmanager

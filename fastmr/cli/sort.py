@@ -12,7 +12,9 @@ from contextlib import ExitStack
 from fastmr import machine, settings
 from fastmr.cli import options
 from fastmr.cli.reporter import Reporter
-from fastmr.driver import Run
+from fastmr.core.errors import BadInput
+from fastmr.driver import Result, Run
+from fastmr.formats import codecs
 from fastmr.formats.listing import STANDARD_INPUT
 from fastmr.operators.line_sort import ExactLines, FirstOfEachKey, LineKeys, SortedLines
 from fastmr.operators.sort_keys import parse_keys
@@ -38,7 +40,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-S", "--buffer-size", metavar="SIZE", help="--memory, in KiB if it has no unit, or N%%"
     )
     parser.add_argument(
-        "-T", "--temporary-directory", dest="scratch", metavar="DIR", help="the same as --scratch"
+        "-T",
+        "--temporary-directory",
+        dest="scratch",
+        action="append",
+        metavar="DIR",
+        help="the same as --scratch",
+    )
+    parser.add_argument(
+        "--input-compression",
+        metavar="CODEC",
+        help="the inputs' codec, or none (by their suffixes)",
     )
     options.add_job_options(parser)
 
@@ -79,7 +91,17 @@ def order_of(arguments: argparse.Namespace) -> LineKeys:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    with Reporter(arguments, quiet_by_default=arguments.output is None) as reporter:
+        result = _sort(arguments, reporter)
+    reporter.finish(result)
+
+
+def _sort(arguments: argparse.Namespace, reporter: Reporter) -> Result:
     order = order_of(arguments)
+    try:
+        lines = ExactLines(compression=arguments.input_compression)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
     given, resources = options.settings_of(arguments), options.resources_of(arguments)
     if arguments.buffer_size is not None:
         size = _buffer_bytes(arguments.buffer_size)
@@ -89,25 +111,27 @@ def run(arguments: argparse.Namespace) -> None:
             given = {settings.SORT_MB.name: ring / MB, **given}
 
     output = arguments.output
-    reporter = Reporter(arguments, quiet_by_default=output is None)
+    if output and "://" in output:
+        raise BadInput("sort writes a local file. For a store, run a job with total_order=True")
     with Run(None, given, resources, [reporter]) as job, ExitStack() as opened:
-        job.add_paths(arguments.inputs or [STANDARD_INPUT], Feed(ExactLines(), order))
+        job.add_paths(arguments.inputs or [STANDARD_INPUT], Feed(lines, order))
         shared_file = None
+        codec = codecs.by_suffix(output) if output else None
         if output is None:
             committer = StreamCommitter(sys.stdout.buffer)
         elif _is_stream(output):
             committer = StreamCommitter(opened.enter_context(open(output, "ab")))
         else:
+            job.name_output(output)
             committer = FileCommitter(output, job.job_id, overwrite=arguments.overwrite)
-            shared_file = None if arguments.unique else committer.staged
+            shared_file = None if arguments.unique or codec else committer.staged
         recipe = Recipe(
-            output_format=SortedLines(order.layout, shared_file),
+            output_format=SortedLines(order.layout, shared_file, codec and codec.name),
             reducers=job.settings[settings.REDUCERS],
             reducer=FirstOfEachKey() if arguments.unique else None,
             total_order=True,
         )
-        result = job.execute([recipe], committer)
-    reporter.finish(result)
+        return job.execute([recipe], committer)
 
 
 def _is_stream(path: str) -> bool:

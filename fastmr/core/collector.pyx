@@ -7,6 +7,8 @@ that may run Python code runs in the caller's thread, so that user code is never
 cimport cython
 
 from fastmr.core.cells cimport Cell, SplitKey, put_cell
+from fastmr.core.clock cimport now
+from fastmr.core.control cimport SORT, SPILL, WAIT, turn_to
 from fastmr.core.kernels cimport MAX_RECORD_HEADER, copy_padded, put_record_padded, store32
 from fastmr.core.keys cimport KeyCodec
 from fastmr.core.partition cimport Partitioner
@@ -40,9 +42,11 @@ cdef class Spilling:
     cdef object failure
 
     def __call__(self):
+        cdef double started = now()
         try:
             with nogil:
                 self.run.sort(self.region, self.records)
+            self.collector._control.seconds[<int>SORT] += now() - started
             if not self.write_later:
                 self.collector._write_run(self.run, self.combine)
         except BaseException as error:
@@ -211,7 +215,9 @@ cdef class Collector(Sink):
         self.open_records = self._charged = self.may_repeat = 0
         self._spilling = spilling
         if not background:
+            before = turn_to(self._control.pulse, WAIT)
             spilling()
+            turn_to(self._control.pulse, before)
             return self._end_spill()
         try:
             spilling.thread = threading.Thread(target=spilling, name="fastmr-spill")
@@ -229,6 +235,7 @@ cdef class Collector(Sink):
             raise self._failure
         if spilling is None:
             return 0
+        before = turn_to(self._control.pulse, WAIT)
         try:
             spilling.wait()
             if spilling.failure is not None:
@@ -239,6 +246,7 @@ cdef class Collector(Sink):
             locate(error, "while spilling")
             self._failure = error
             raise
+        turn_to(self._control.pulse, before)
         self._spilling = None
         self._ring.release()
         return 0
@@ -246,6 +254,7 @@ cdef class Collector(Sink):
     cdef int _write_run(self, SortedRun run, bint combine) except -1:
         cdef SpillWriter writer
         cdef uint32_t partition
+        cdef double started = now()
         with SpillWriter(self._new_path(), self._options, self.keys, self._control) as writer:
             writer.weighs_time = self._spilled_bytes >= LARGE_OUTPUT
             with nogil:
@@ -256,6 +265,7 @@ cdef class Collector(Sink):
                         writer.put_record(&run.current)
                     writer.end_segment()
             self.spills.append(writer.finish())
+        self._control.seconds[<int>SPILL] += now() - started
         self._spilled_bytes += writer.record_bytes
         if combine:
             self.combined_records += writer.records

@@ -46,6 +46,10 @@ class DamagedData(FastmrError):
     path = ""
 
 
+class CommandFailed(FastmrError):
+    """A user's command failed. Its status says too little to tell that it would do so again."""
+
+
 class Cancelled(BaseException):
     """Unwinds a task whose job has ended. User code that catches Exception does not stop it."""
 

@@ -2,6 +2,7 @@ cimport cython
 from libc.stdint cimport uint64_t
 
 from fastmr.core.buffer cimport Buffer, Slice, append_padded
+from fastmr.core.control cimport Pulse
 from fastmr.core.keys cimport KeyCodec
 from fastmr.core.streams cimport RecordStream
 from fastmr.core.values cimport notes_size
@@ -24,6 +25,7 @@ cdef class Groups:
     cdef KeyCodec keys
     cdef object failure
     cdef bint with_rest_of_key
+    cdef Pulse* pulse  # A task's, which reading values keeps beating, or NULL.
     cdef RecordStream _stream
     cdef GroupState _state
 

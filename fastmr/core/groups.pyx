@@ -2,6 +2,7 @@
 cimport cython
 
 from fastmr.core.buffer cimport release, reserve
+from fastmr.core.control cimport MERGE, USER, turn_to
 
 from fastmr.core.errors import FastmrError
 
@@ -65,6 +66,8 @@ cdef class Values:
             raise FastmrError(
                 "a key's values were read after the next key had begun. They come as a stream: "
                 "keep list(values) if you need them later")
+        if groups.pulse != NULL:
+            turn_to(groups.pulse, MERGE)
         try:
             if next_value(groups):
                 self.bytes_read += groups.value.size
@@ -74,6 +77,9 @@ cdef class Values:
             groups.failure = error
             groups._state = FINISHED
             raise
+        finally:
+            if groups.pulse != NULL:
+                groups.pulse.activity = USER
         self._groups = None
         raise StopIteration
 

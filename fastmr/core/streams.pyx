@@ -114,6 +114,10 @@ cdef class Source:
     def fraction_left(self):
         return 0.0
 
+    def counters(self):
+        """The built-in counters that reading adds to, beside its records and bytes."""
+        return {}
+
     def stop(self):
         """Give no more records. Returns the (start, length) of a split that holds the rest, or
         None, and then goes on, if there can be no such split."""

@@ -22,10 +22,6 @@ class Channel:
         """Raises EOFError once the other side has gone."""
         return pickle.loads(self._read(int.from_bytes(self._read(8), "little")))
 
-    def close(self) -> None:
-        os.close(self.reading)
-        os.close(self._writing)
-
     def _read(self, size: int) -> bytes:
         data = bytearray()
         while len(data) < size:

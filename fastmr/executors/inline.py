@@ -7,40 +7,68 @@ from collections.abc import Sequence
 
 from fastmr.core.classes import ClassTable
 from fastmr.core.control import Control
+from fastmr.scheduling.cancellation import Cancellation
 from fastmr.tasks.attempt import run_attempt
-from fastmr.tasks.stage import Attempt, Failure, Outcome, Stage
+from fastmr.tasks.reports import Failure, Outcome, Report
+from fastmr.tasks.stage import Attempt, Stage
 
 
-class InlineExecutor:
+class _InProcess:
+    isolates = False
+
+    def ask_for_work(self, attempt: Attempt) -> None:
+        pass
+
+    def free_idle_workers(self) -> None:
+        pass
+
+    def resident_bytes(self) -> int:
+        return 0
+
+
+class InlineExecutor(_InProcess):
     """One attempt at a time, in the calling thread, where a debugger can follow it."""
 
     slots = 1
 
-    def __init__(self, stage: Stage, classes: ClassTable, modules: Sequence[str] = ()) -> None:
+    def __init__(
+        self, stage: Stage, classes: ClassTable, modules: Sequence[str], cancellation: Cancellation
+    ) -> None:
         self._modules = list(modules)
         sys.path[:0] = modules
         self._stage = stage
         self._classes = classes
-        self._started: list[Attempt] = []
+        self._cancellation = cancellation
+        self._started: Attempt | None = None
+        if stage.sources:
+            from fastmr.fingerprints.loaded import loading_job
+
+            with loading_job():  # It is loaded already. Modules that come later count whole.
+                pass
 
     def start(self, attempt: Attempt) -> None:
-        self._started.append(attempt)
+        self._started = attempt
 
-    def wait(self, timeout: float | None) -> list[Outcome]:
-        outcome = run_attempt(self._stage, self._started.pop(), self._classes, Control())
+    def wait(self, timeout: float) -> list[Report]:
+        attempt, self._started = self._started, None
+        if attempt is None:
+            self._cancellation.sleep(timeout)
+            return []
+        with self._cancellation.control() as control:
+            outcome = run_attempt(self._stage, attempt, self._classes, control)
         if isinstance(outcome, Failure) and isinstance(outcome.error, KeyboardInterrupt):
             raise outcome.error
         return [outcome]
 
-    def ask_for_work(self, attempt: Attempt) -> None:
-        pass
+    def kill(self, attempt: Attempt) -> None:
+        self._started = None
 
     def close(self) -> None:
         while self._modules:
             sys.path.remove(self._modules.pop())
 
 
-class ThreadExecutor:
+class ThreadExecutor(_InProcess):
     """A thread for each attempt. It is for stages that are all native, which need no GIL, and
     spares them the start of worker processes."""
 
@@ -48,31 +76,43 @@ class ThreadExecutor:
         self.slots = slots
         self._stage = stage
         self._classes = classes
-        self._control = Control()
-        self._threads: dict[str, threading.Thread] = {}
+        self._running: dict[str, tuple[threading.Thread, Control]] = {}
         self._outcomes: queue.SimpleQueue[Outcome] = queue.SimpleQueue()
 
     def start(self, attempt: Attempt) -> None:
-        thread = threading.Thread(target=self._run, args=[attempt], name=f"fastmr-{attempt.id}")
-        self._threads[attempt.id] = thread
+        control = Control()
+        thread = threading.Thread(
+            target=self._run, args=[attempt, control], name=f"fastmr-{attempt.id}"
+        )
+        self._running[attempt.id] = thread, control
         thread.start()
 
-    def wait(self, timeout: float | None) -> list[Outcome]:
+    def wait(self, timeout: float) -> list[Report]:
         try:
             outcome = self._outcomes.get(timeout=timeout)
         except queue.Empty:
+            gauges = [control.gauge for _, control in self._running.values()]
+            return [gauge() for gauge in gauges if gauge]
+        if outcome.attempt.id not in self._running:
             return []
-        self._threads.pop(outcome.attempt.id).join()
+        self._running[outcome.attempt.id][0].join()
+        del self._running[outcome.attempt.id]
         return [outcome]
 
-    def ask_for_work(self, attempt: Attempt) -> None:
-        pass
+    def kill(self, attempt: Attempt) -> None:
+        self._stop([attempt.id] if attempt.id in self._running else [])
 
     def close(self) -> None:
-        self._control.cancelled = True
-        for thread in self._threads.values():
+        self._stop(list(self._running))
+
+    def _stop(self, attempt_ids: list[str]) -> None:
+        for attempt_id in attempt_ids:
+            self._running[attempt_id][1].cancelled = True
+        for attempt_id in attempt_ids:
+            thread, _ = self._running[attempt_id]
             if thread.ident is not None:
                 thread.join()
+            del self._running[attempt_id]
 
-    def _run(self, attempt: Attempt) -> None:
-        self._outcomes.put(run_attempt(self._stage, attempt, self._classes, self._control))
+    def _run(self, attempt: Attempt, control: Control) -> None:
+        self._outcomes.put(run_attempt(self._stage, attempt, self._classes, control))

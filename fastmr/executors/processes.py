@@ -1,143 +1,185 @@
-"""Run attempts in worker processes: fresh interpreters, started when needed and then reused.
+"""Run attempts in worker processes, which are started when needed and then reused."""
 
-They come from subprocess, not multiprocessing, which would fork the host or rerun its script.
-"""
-
-import os
-import selectors
-import signal
-import subprocess
-import sys
+import select
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 
 from fastmr import machine
-from fastmr.executors.channel import Channel
+from fastmr.executors.environment import Surroundings
+from fastmr.executors.limits import Limits
+from fastmr.executors.pulse import clear_pulse, read_pulse, read_stack
 from fastmr.executors.worker import EXIT, RUN, SHARE
-from fastmr.tasks.stage import REDUCE, Attempt, Failure, Outcome
+from fastmr.executors.worker_process import WorkerProcess
+from fastmr.settings import Settings
+from fastmr.tasks.reports import Failure, Printed, Report, Success
+from fastmr.tasks.stage import Attempt
 
-_BOOTSTRAP = (
-    "import sys; sys.path[:] = sys.argv[3:]; pipes = sys.argv[1:3]; del sys.argv[1:]; "
-    "from fastmr.executors.worker import main; main(*map(int, pipes))"
-)
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-_EXIT_SECONDS = 2.0
-_POLL_SECONDS = 0.5
+_EXIT_SECONDS = 1.5
+_LOOK_SECONDS = 0.1
 
 
-class _Worker:
-    def __init__(self, environment: dict[str, str], path: Sequence[str]) -> None:
-        self.attempt: Attempt | None = None
-        their_reading, our_writing = os.pipe()
-        our_reading, their_writing = os.pipe()
-        self.channel = Channel(our_reading, our_writing)
-        pipes = (their_reading, their_writing)
-        try:
-            self.process = subprocess.Popen(
-                [sys.executable, "-c", _BOOTSTRAP, *map(str, pipes), *path],
-                stdin=subprocess.DEVNULL,
-                pass_fds=pipes,
-                env=environment,
-                process_group=0,
-            )
-        except BaseException:
-            self.channel.close()
-            raise
-        finally:
-            for descriptor in pipes:
-                os.close(descriptor)
-
-    def send(self, *message: object) -> None:
-        with suppress(BrokenPipeError):  # Its death is noticed when it is waited for.
-            self.channel.send(message)
-
-    def has_exited(self) -> bool:
-        """Leaves it unreaped, so that its process group's number cannot be reused yet."""
-        try:
-            flags = os.WEXITED | os.WNOHANG | os.WNOWAIT
-            return os.waitid(os.P_PID, self.process.pid, flags) is not None
-        except ChildProcessError:  # The host ignores SIGCHLD.
-            return True
-
-    def kill(self) -> int:
-        """End it with all its children, and return its exit status."""
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        self.channel.close()
-        return self.process.wait()
+@dataclass
+class _Assignment:
+    attempt: Attempt
+    limits: Limits
 
 
 class ProcessExecutor:
-    def __init__(self, stage_file: str, slots: int, modules: Sequence[str] = ()) -> None:
-        self._path = [*modules, *map(str, sys.path)]
+    """What workers print as they exit, when nobody waits any more, goes to `last_words`."""
+
+    isolates = True
+
+    def __init__(
+        self,
+        stage_file: str,
+        slots: int,
+        chosen: Settings,
+        surroundings: Surroundings,
+        modules: Sequence[str],
+        last_words: Callable[[Printed], None],
+    ) -> None:
         self.slots = slots
         self._stage_file = stage_file
-        self._workers: list[_Worker] = []
-        threads = str(max(1, machine.cores() // slots))
-        user_chose = any(name in os.environ for name in _THREAD_VARIABLES)
-        shared = {} if user_chose else dict.fromkeys(_THREAD_VARIABLES, threads)
-        self._environment = {"PYTHONHASHSEED": "0", **shared, **os.environ}
+        self._settings = chosen
+        self._directory = surroundings.directory
+        self._path = [*modules, *surroundings.path]
+        self._environments = {
+            side: surroundings.for_workers(side, chosen, slots) for side in ("map", "reduce")
+        }
+        self._last_words = last_words
+        self._busy: dict[WorkerProcess, _Assignment] = {}
+        self._idle: dict[WorkerProcess, str] = {}  # With the id of its last attempt.
+        self._next_look = 0.0
 
     def start(self, attempt: Attempt) -> None:
-        worker = next((worker for worker in self._workers if worker.attempt is None), None)
-        if worker is None:
-            worker = _Worker(self._environment, self._path)
-            self._workers.append(worker)
-        worker.attempt = attempt
+        environment = self._environments[attempt.task.side]
+        self._retire(w for w in self._idle if w.environment != environment or w.has_exited())
+        if not self._idle:
+            self._idle[WorkerProcess(self._directory, self._path, environment)] = attempt.id
+        worker = next(iter(self._idle))
+        clear_pulse(worker.pulse_file)
+        self._busy[worker] = _Assignment(attempt, Limits(worker, attempt, self._settings))
+        del self._idle[worker]
         worker.send(RUN, self._stage_file, attempt)
 
-    def wait(self, timeout: float | None) -> list[Outcome]:
-        busy = [worker for worker in self._workers if worker.attempt]
-        with selectors.PollSelector() as selector:
-            for worker in busy:
-                selector.register(worker.channel.reading, selectors.EVENT_READ, worker)
-            ready = selector.select(_POLL_SECONDS if timeout is None else timeout)
-        if ready:
-            return [self._receive(key.data) for key, _ in ready]
-        # A process that user code forked keeps the pipe open after the worker has died.
-        return [self._bury(worker) for worker in busy if worker.has_exited()]
+    def wait(self, timeout: float) -> list[Report]:
+        ready = self._ready(min(timeout, _LOOK_SECONDS))
+        reports: list[Report] = []
+        for worker, attempt_id in self._idle.items():
+            reports += _printed(worker, attempt_id)
+        looks = time.monotonic() >= self._next_look
+        if looks:
+            self._next_look = time.monotonic() + _LOOK_SECONDS / 2
+        for worker, assigned in list(self._busy.items()):
+            if not ready.isdisjoint(worker.printing):
+                reports += _printed(worker, assigned.attempt.id)
+            if worker.channel.reading in ready:
+                reports += self._receive(worker, assigned)
+            # A process that user code forked keeps the pipe open after the worker has died.
+            elif looks and worker.has_exited():
+                reports += self._bury(worker)
+            if looks and worker in self._busy and (broken := assigned.limits.broken()):
+                assigned.limits.ask_for_stack()
+                reports += self._bury(worker, broken)
+        return reports
 
     def ask_for_work(self, attempt: Attempt) -> None:
-        for worker in self._workers:
-            if worker.attempt == attempt:
-                worker.send(SHARE)
+        for worker in self._running(attempt):
+            worker.send(SHARE)
+
+    def kill(self, attempt: Attempt) -> None:
+        for worker in self._running(attempt):
+            worker.kill()
+            for printed in _printed(worker, attempt.id):
+                self._last_words(printed)
+            del self._busy[worker]
+            worker.close()
+
+    def free_idle_workers(self) -> None:
+        self._retire(self._idle)
+
+    def resident_bytes(self) -> int:
+        return sum(machine.resident_bytes(worker.pid) for worker in (*self._busy, *self._idle))
 
     def close(self) -> None:
-        """Idle workers may exit by themselves, so that what user code left open is flushed."""
-        idle = [worker for worker in self._workers if worker.attempt is None]
+        for worker in self._busy:
+            worker.kill()
         try:
-            for worker in self._workers:
-                if worker.attempt is None:
-                    worker.send(EXIT)
-                else:
-                    with suppress(ProcessLookupError, PermissionError):
-                        os.killpg(worker.process.pid, signal.SIGKILL)
-            deadline = time.monotonic() + _EXIT_SECONDS
-            while not all(worker.has_exited() for worker in idle) and time.monotonic() < deadline:
-                time.sleep(0.002)
+            while self._busy:
+                self._busy.popitem()[0].close()
         finally:
-            while self._workers:
-                self._workers.pop().kill()
+            self._retire(self._idle)
 
-    def _receive(self, worker: _Worker) -> Outcome:
+    def _running(self, attempt: Attempt) -> list[WorkerProcess]:
+        return [
+            worker for worker, assigned in self._busy.items() if assigned.attempt.id == attempt.id
+        ]
+
+    def _ready(self, timeout: float) -> set[int]:
+        poll = select.poll()
+        for worker in (*self._busy, *self._idle):
+            for descriptor in worker.printing:
+                poll.register(descriptor, select.POLLIN)
+        for worker in self._busy:
+            poll.register(worker.channel.reading, select.POLLIN)
+        return {descriptor for descriptor, _ in poll.poll(timeout * 1000)}
+
+    def _receive(self, worker: WorkerProcess, assigned: _Assignment) -> list[Report]:
         try:
-            outcome: Outcome = worker.channel.receive()
+            report: Report = worker.channel.receive()
         except EOFError:
             return self._bury(worker)
-        worker.attempt = None
-        return outcome
+        if not isinstance(report, Success | Failure):
+            return [report]
+        if outgrown := assigned.limits.outgrown():
+            return self._bury(worker, outgrown)
+        printed = _printed(worker, assigned.attempt.id)
+        self._idle[worker] = assigned.attempt.id
+        del self._busy[worker]
+        if isinstance(report, Failure):  # A retry must not find what this attempt left in memory.
+            del self._idle[worker]
+            worker.close()
+        return [*printed, report._replace(attempt=assigned.attempt)]
 
-    def _bury(self, worker: _Worker) -> Failure:
-        assert worker.attempt is not None
-        self._workers.remove(worker)
-        status, task = worker.kill(), worker.attempt.task
-        how = f"exited with status {status}"
-        if status < 0:
-            how = f"was ended by signal {-status} ({signal.strsignal(-status)})"
-        if status == -signal.SIGKILL:
-            how += ", perhaps for lack of memory"
-        where = f"reducing partition {task.number}" if task.kind == REDUCE else "sampling keys"
-        if task.split:
-            where = f"mapping {task.split.file.name} from {task.split.start}"
-        return Failure(worker.attempt, f"the worker that was {where} {how}")
+    def _bury(self, worker: WorkerProcess, broken: tuple[str, str] | None = None) -> list[Report]:
+        from fastmr.executors.deaths import dead_attempt, how_it_died  # Slow to import.
+
+        if not broken:
+            _await(worker.has_exited, _EXIT_SECONDS)  # Or its status would be our kill's.
+        worker.kill()
+        attempt = self._busy[worker].attempt
+        printed = _printed(worker, attempt.id)
+        pulse, stack = read_pulse(worker.pulse_file), read_stack(worker.pulse_file)
+        del self._busy[worker]
+        status = worker.close()
+        return [*printed, dead_attempt(attempt, *(broken or how_it_died(status)), pulse, stack)]
+
+    def _retire(self, workers: Iterable[WorkerProcess]) -> None:
+        """Idle workers may exit by themselves, so that what user code left open is flushed."""
+        leaving = {worker: self._idle.pop(worker) for worker in list(workers)}
+
+        def have_left() -> bool:
+            gone = all(worker.has_exited() for worker in leaving)
+            for worker, attempt_id in leaving.items():
+                for printed in _printed(worker, attempt_id):
+                    self._last_words(printed)
+            return gone
+
+        try:
+            for worker in leaving:
+                worker.send(EXIT)
+            _await(have_left, _EXIT_SECONDS)
+        finally:
+            while leaving:
+                leaving.popitem()[0].close()
+
+
+def _printed(worker: WorkerProcess, attempt_id: str) -> list[Printed]:
+    return [Printed(attempt_id, stream, text) for stream, text in worker.printed()]
+
+
+def _await(condition: Callable[[], bool], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.002)

@@ -1,71 +1,123 @@
 """The main program of a worker process. It runs attempts until its driver goes."""
 
+import faulthandler
+import fcntl
 import gc
+import io
+import logging
+import mmap
 import os
 import pickle
 import queue
+import select
 import signal
 import sys
 import threading
 from contextlib import suppress
 
 from fastmr.core.classes import ClassTable
-from fastmr.core.control import Control
+from fastmr.core.control import PULSE_BYTES, Control
 from fastmr.core.errors import locate
 from fastmr.executors.channel import Channel
+from fastmr.fingerprints.loaded import loading_job
+from fastmr.scheduling.executor import REPORT_SECONDS
 from fastmr.tasks.attempt import failure, run_attempt
 from fastmr.tasks.context import share_between_threads
-from fastmr.tasks.stage import REDUCE, Attempt, Failure, Outcome, Stage
+from fastmr.tasks.reports import Failure, Outcome, Printed, Report
+from fastmr.tasks.stage import REDUCE, Attempt, Stage, Task
 
 RUN, SHARE, EXIT = "run", "share", "exit"
+STACK_SIGNAL = signal.SIGRTMAX - 1
 
 # A spilling thread that needs the GIL waits this long for a busy mapper to give way.
 _SWITCH_SECONDS = 0.0005
 
-Work = tuple[str, Attempt, Control]
 
-
-def main(reading: int, writing: int) -> None:
-    for descriptor in (reading, writing):
+def main(reading: int, writing: int, lifeline: int, pulse_file: int) -> None:
+    for descriptor in (reading, writing, lifeline, pulse_file):
         os.set_inheritable(descriptor, False)
-    channel = Channel(reading, writing)
-    work: queue.SimpleQueue[Work | None] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=[channel, work], daemon=True).start()
+    _die_with_driver(lifeline)
+    faulthandler.enable(pulse_file)
+    faulthandler.register(STACK_SIGNAL, pulse_file)
+    for stream in (sys.stdout, sys.stderr):
+        assert isinstance(stream, io.TextIOWrapper)
+        # Line by line, so that a crash loses nothing that was printed.
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
+    worker = _Worker(Channel(reading, writing), mmap.mmap(pulse_file, PULSE_BYTES))
+    logging.lastResort = _LogHandler(worker)
+    logging.root.setLevel(logging.INFO)
     sys.setswitchinterval(_SWITCH_SECONDS)
     share_between_threads()
     gc.freeze()
-
-    runner, process = _Runner(), os.getpid()
-    while next_work := work.get():
-        outcome = runner.run(*next_work)
-        for stream in (sys.stdout, sys.stderr):
-            with suppress(AttributeError, OSError, ValueError):
-                stream.flush()
-        if os.getpid() != process:  # User code forked, and its child has left through here.
-            os._exit(0)
-        channel.send(outcome._replace(error=None) if isinstance(outcome, Failure) else outcome)
+    worker.serve()
 
 
-def _listen(channel: Channel, work: "queue.SimpleQueue[Work | None]") -> None:
-    control = Control()
-    with suppress(EOFError):
-        while True:
-            match channel.receive():
-                case (command, stage_file, attempt) if command == RUN:
-                    control = Control()
-                    work.put((stage_file, attempt, control))
-                case (command,) if command == SHARE:
-                    control.work_wanted = True
-                case _:
-                    work.put(None)
-    os.killpg(0, signal.SIGKILL)  # The driver has gone. Take any children of user code along.
+def _die_with_driver(lifeline: int) -> None:
+    """Have the kernel kill this process group when the pipe closes. No thread could be relied on
+    for that, since user code may be stuck with the GIL."""
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
+    fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
 
 
-class _Runner:
-    def __init__(self) -> None:
+class _Worker:
+    def __init__(self, channel: Channel, pulse: mmap.mmap) -> None:
+        self.attempt_id: str | None = None
+        self._channel = channel
+        self._pulse = pulse
+        self._process = os.getpid()
+        self._sending = threading.RLock()
+        self._control = Control()
+        self._work: queue.SimpleQueue[tuple[str, Attempt] | None] = queue.SimpleQueue()
         self._loaded: tuple[str, Stage, ClassTable] | None = None
 
-    def run(self, stage_file: str, attempt: Attempt, control: Control) -> Outcome:
+    def serve(self) -> None:
+        threading.Thread(target=self._listen, daemon=True).start()
+        while work := self._work.get():
+            stage_file, attempt = work
+            self.attempt_id = attempt.id
+            outcome = self._run(stage_file, attempt)
+            for stream in (sys.stdout, sys.stderr):
+                with suppress(AttributeError, OSError, ValueError):
+                    stream.flush()
+            if os.getpid() != self._process:  # User code forked, and its child has come here.
+                os._exit(0)
+            if isinstance(outcome, Failure):
+                outcome = outcome._replace(error=None)
+            with self._sending:
+                self.attempt_id = None
+                # The driver has the attempt, which may list thousands of files.
+                self._channel.send(outcome._replace(attempt=Attempt(Task("", "", 0))))
+
+    def report(self, report: Report) -> bool:
+        """Send it, if that is possible: the driver listens only while an attempt runs."""
+        if os.getpid() != self._process:
+            return False
+        with self._sending:
+            if self.attempt_id:
+                self._channel.send(report)
+            return bool(self.attempt_id)
+
+    def _listen(self) -> None:
+        poll = select.poll()
+        poll.register(self._channel.reading, select.POLLIN)
+        with suppress(EOFError, BrokenPipeError):
+            while True:
+                if poll.poll(REPORT_SECONDS * 1000):
+                    self._obey(*self._channel.receive())
+                elif gauge := self._control.gauge:
+                    self.report(gauge())
+        os.killpg(0, signal.SIGKILL)  # The driver went before the lifeline was set up.
+
+    def _obey(self, order: str, *work: object) -> None:
+        if order == RUN:
+            self._control = Control(self._pulse)
+        if order == SHARE:
+            self._control.work_wanted = True
+        else:
+            self._work.put(work or None)  # type: ignore[arg-type]
+
+    def _run(self, stage_file: str, attempt: Attempt) -> Outcome:
         if self._loaded is None or self._loaded[0] != stage_file:
             try:
                 self._loaded = (stage_file, *_load(stage_file))
@@ -76,10 +128,30 @@ class _Runner:
         if attempt.task.kind == REDUCE:
             # What a reducer remembers must not depend on which partitions share a worker.
             self._loaded = None
-        return run_attempt(stage, attempt, classes, control)
+        self._control.beat()
+        return run_attempt(stage, attempt, classes, self._control)
+
+
+class _LogHandler(logging.Handler):
+    """Takes the records of code that has set up no handler of its own."""
+
+    def __init__(self, worker: _Worker) -> None:
+        super().__init__()
+        self.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+        self._worker = worker
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            text, warning = self.format(record) + "\n", record.levelno >= logging.WARNING
+            if not self._worker.report(
+                Printed(self._worker.attempt_id or "", "log", text, warning)
+            ):
+                sys.stderr.write(text * warning)
+        except Exception:
+            self.handleError(record)
 
 
 def _load(path: str) -> tuple[Stage, ClassTable]:
-    with open(path, "rb") as file:
+    with open(path, "rb") as file, loading_job():
         unpickler = pickle.Unpickler(file)
         return unpickler.load(), ClassTable(unpickler.load())

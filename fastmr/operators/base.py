@@ -38,6 +38,10 @@ class BuiltInReducer:
     # Whether it gets each value as (the number of its input, the value).
     tags_inputs = False
 
+    def map_side(self) -> object:
+        """What of it runs in the maps, or None."""
+        return self
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"
 

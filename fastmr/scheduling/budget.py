@@ -16,6 +16,11 @@ _WORKER_PROCESS = 18 * MB
 _WORKER_THREAD = 3 * MB
 _LEAST_FOR_SORTING = 4 * MB
 
+# Files that the driver has open for itself, and for each worker.
+_DRIVER_DESCRIPTORS = 16
+_PROCESS_DESCRIPTORS = 6
+_THREAD_DESCRIPTORS = 5
+
 # Larger than these, buffers only miss the processor's caches more.
 _DEFAULT_RING = 100 * MB
 _DEFAULT_TABLE = 512 * MB
@@ -29,6 +34,16 @@ class Budget(NamedTuple):
     notices: list[str]
 
 
+class Overheads(NamedTuple):
+    """What the libraries and buffers of codecs, formats and stores take."""
+
+    driver: int = 0
+    worker: int = 0
+
+
+_NO_OVERHEADS = Overheads()
+
+
 def plan_budget(
     memory: int | str | None,
     workers: int | None,
@@ -36,26 +51,40 @@ def plan_budget(
     *,
     in_threads: bool,
     has_table: bool,
+    extra: Overheads = _NO_OVERHEADS,
 ) -> Budget:
     total = _total(memory)
     if workers is not None and (not hasattr(workers, "__index__") or workers < 1):
         raise BadInput(f"workers is {workers!r}, but has to be a whole number from 1")
-    overhead = _WORKER_THREAD if in_threads else _WORKER_PROCESS
+    overhead = extra.worker + (_WORKER_THREAD if in_threads else _WORKER_PROCESS)
+    for_workers = total - _DRIVER - extra.driver
     asked_ring = chosen[settings.SORT_MB] and max(64, int(chosen[settings.SORT_MB] * MB))
 
     # A sort buffer that the user sized comes before workers that the user did not ask for.
     needed = _LEAST_FOR_SORTING
     if asked_ring and workers is None:
         needed = max(needed, int(asked_ring * RING_FOOTPRINT) + has_table * _LEAST_FOR_SORTING)
-    fitting = max(1, (total - _DRIVER) // (overhead + needed))
-    granted = int(min(workers or machine.cores(), fitting))
-    share = max(_LEAST_FOR_SORTING, (total - _DRIVER) // granted - overhead)
+    fitting = max(1, for_workers // (overhead + needed))
+    each = _THREAD_DESCRIPTORS if in_threads else _PROCESS_DESCRIPTORS
+    reachable = max(1, (machine.descriptors() - _DRIVER_DESCRIPTORS) // each)
+    granted = int(min(workers or machine.cores(), fitting, reachable))
+    limits = [chosen[row] * MB // 2 for row in settings.TASK_MEMORY.values() if chosen[row]]
+    share = max(_LEAST_FOR_SORTING, min([for_workers // granted, *limits]) - overhead)
 
     table = _table_bytes(share, asked_ring, chosen) if has_table else 0
     ring = min(asked_ring or _DEFAULT_RING, int((share - table) / RING_FOOTPRINT))
     notices = []
     if workers and granted < workers:
-        notices.append(f"{format_size(total)} of memory fits {granted} workers, not {workers}")
+        bound = f"{format_size(total)} of memory"
+        if reachable < fitting:
+            bound = "the limit on open files (ulimit -n)"
+        notices.append(f"{bound} fits {granted} workers, not {workers}")
+    if for_workers < overhead + _LEAST_FOR_SORTING and any(extra):
+        least = total - for_workers + overhead + _LEAST_FOR_SORTING
+        notices.append(
+            f"with its codecs, formats and stores this job needs about "
+            f"{format_size(least // MB * MB)} of memory, more than its {format_size(total)}"
+        )
     if asked_ring and ring < asked_ring:
         notices.append(
             f"{format_size(total)} of memory fits a sort buffer of {format_size(ring)}, not the "

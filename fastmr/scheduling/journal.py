@@ -1,9 +1,11 @@
-"""A job's events, as JSON Lines. Whatever shows or stores a job's course listens to these."""
+"""A job's events. Whatever shows or stores a job's course listens to these: see docs/journal.md."""
 
-import json
 import time
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from typing import Any
+
+from fastmr.masking import Scrubber
 
 FORMAT_VERSION = 1
 
@@ -12,17 +14,22 @@ Listener = Callable[[Event], None]
 
 
 class Journal:
-    def __init__(self, path: str, listeners: Iterable[Listener] = ()) -> None:
+    """No secret that `scrub` knows reaches a listener, or `notices`."""
+
+    def __init__(self, listeners: Iterable[Listener], scrub: Scrubber) -> None:
+        self.scrub = scrub
+        self.notices: dict[str, None] = {}
         self._listeners = list(listeners)
-        # Line-buffered, so that a reader sees whole events even if the driver is killed.
-        self._file = open(path, "x", buffering=1, encoding="ascii")  # noqa: SIM115
-        self.record("journal", version=FORMAT_VERSION)
 
-    def record(self, kind: str, **facts: object) -> None:
-        event = {"event": kind, "time": round(time.time(), 3), **facts}
-        self._file.write(json.dumps(event) + "\n")
-        for listener in self._listeners:
-            listener(event)
+    def record(self, kind: str, /, **facts: object) -> None:
+        event = {"event": kind, "time": round(time.time(), 3), **self.scrub.within(facts)}
+        with ExitStack() as calls:  # Each gets the event, even if one before it has raised.
+            for listener in reversed(self._listeners):
+                calls.callback(listener, event)
 
-    def close(self) -> None:
-        self._file.close()
+    def tell(self, *notices: str) -> None:
+        """Each notice is given once."""
+        for notice in map(self.scrub, notices):
+            if notice not in self.notices:
+                self.notices[notice] = None
+                self.record("notice", text=notice)

@@ -15,6 +15,9 @@ MAX_MAPS = 1_000_000
 _SMALLEST_SPLIT = 1 * MB
 _LARGEST_SPLIT = 512 * MB
 _SLOP = 1.1  # Hadoop's: the last split of a file may be this much larger than the others.
+_MOST_FILES_APART = 16
+_MOST_FILES_PER_MAP = 10_000
+_BYTES_LIKE_OPENING = 16 << 10  # Opening a file takes about as long as mapping this much.
 _INPUT_FOR_TWO_REDUCERS = 16 * MB
 _MOST_DEFAULT_REDUCERS = 1024
 _RANGES_PER_WORKER = 4
@@ -22,12 +25,37 @@ _BYTES_PER_RANGE = 2 * MB
 
 
 class MapWork(NamedTuple):
-    """Sorting these gives input order."""
+    """A split, and about how many of its file's stored bytes it stands for. One that a format has
+    chosen itself is mapped `alone`."""
 
     file_number: int
-    start: int
     feed: int
     split: Split
+    size: int
+    alone: bool = False
+
+    @property
+    def place(self) -> tuple[int, int, int]:
+        """Sorting by this gives input order."""
+        return self.file_number, self.split.start, self.split.length
+
+    @property
+    def end(self) -> int:
+        return self.split.start + self.split.length
+
+    def in_store(self, store: object) -> "MapWork":
+        file = self.split.file
+        if file.store is store:
+            return self
+        return self._replace(split=self.split._replace(file=file._replace(store=store)))
+
+    def part(self, start: int, end: int) -> "MapWork":
+        size = self.size * (end - start) // max(1, self.split.length)
+        return self._replace(split=self.split._replace(start=start, length=end - start), size=size)
+
+
+# What one map reads. The splits are consecutive, which keeps the sort stable.
+Portion = tuple[MapWork, ...]
 
 
 def default_reducers(input_bytes: int) -> int:
@@ -37,28 +65,62 @@ def default_reducers(input_bytes: int) -> int:
     return min(_MOST_DEFAULT_REDUCERS, 1 << doublings)
 
 
-def plan_maps(files: list[tuple[int, Split]], workers: int, chosen: Settings) -> list[MapWork]:
-    """`files` holds each file's feed and its whole split."""
-    total = sum(whole.file.size for _, whole in files)
+def plan_maps(stretches: list[list[MapWork]], workers: int, chosen: Settings) -> list[Portion]:
+    """Each of the `stretches` is consecutive work that is yet to be done."""
+    works = [work for stretch in stretches for work in stretch]
+    total = sum(work.size for work in works)
     size = _split_bytes(total, workers, chosen)
     if total // size > MAX_MAPS:
         raise BadInput(f"{settings.MAX_SPLIT.name}={size} would make more than {MAX_MAPS} maps")
-    return [
-        MapWork(number, split.start, feed, split)
-        for number, (feed, whole) in enumerate(files)
-        for split in cut(whole, -(-size * whole.length // max(1, whole.file.size)))
-    ]
+    if not _combines_files(len(works), chosen):
+        return [(part,) for work in works for part in _cut(work, size)]
+    opening = 0 if chosen[settings.MAX_SPLIT] else _BYTES_LIKE_OPENING
+    return share_out(
+        stretches, _split_bytes(total + opening * len(works), workers, chosen), opening
+    )
 
 
-def cut(split: Split, length: int) -> Iterator[Split]:
-    start, end = split.start, split.start + split.length
-    while split.divisible and length > 0 and (end - start) / length > _SLOP:
-        yield split._replace(start=start, length=length)
+def share_out(stretches: list[list[MapWork]], size: int, opening: int = 0) -> list[Portion]:
+    """Cut large splits and join small ones, into portions of about `size` bytes."""
+    portions: list[list[MapWork]] = []
+    for stretch in stretches:
+        room = 0
+        for part in (part for work in stretch for part in _cut(work, size)):
+            follows = room > 0 and not part.alone and part.size < size
+            if not (follows and portions[-1][-1].file_number != part.file_number):
+                portions.append([])
+                room = size
+            portions[-1].append(part)
+            is_full = part.alone or len(portions[-1]) == _MOST_FILES_PER_MAP
+            room = 0 if is_full else room - max(1, part.size) - opening
+    return list(map(tuple, portions))
+
+
+def _cut(work: MapWork, size: int) -> Iterator[MapWork]:
+    length = -(-size * work.split.length // max(1, work.size))
+    start = work.split.start
+    while work.split.divisible and length > 0 and (work.end - start) / length > _SLOP:
+        yield work.part(start, start + length)
         start += length
-    yield split._replace(start=start, length=end - start)
+    yield work if start == work.split.start else work.part(start, work.end)
 
 
-def is_small(maps: list[MapWork], reducers: int, input_bytes: int, chosen: Settings) -> bool:
+def _combines_files(files: int, chosen: Settings) -> bool:
+    if chosen[settings.COMBINE_FILES] is not None:
+        return bool(chosen[settings.COMBINE_FILES])
+    # A map that is left out should take no healthy file with it.
+    return files > _MOST_FILES_APART and not chosen[settings.FAILURES_PERCENT["map"]]
+
+
+def is_worth_pieces(whole: MapWork, input_bytes: int, workers: int, chosen: Settings) -> bool:
+    """Whether a file that cannot be split would keep one worker busy after the others are done.
+    Hadoop's split size applies to bzip2."""
+    is_large = workers > 1 and whole.size * 2 * workers > input_bytes
+    asked = chosen[settings.MAX_SPLIT] and whole.split.file.name.lower().endswith(".bz2")
+    return bool(not whole.split.divisible and (is_large or asked))
+
+
+def is_small(maps: list[Portion], reducers: int, input_bytes: int, chosen: Settings) -> bool:
     """Whether uber mode applies."""
     return bool(
         chosen[settings.UBER] is not False

@@ -1,181 +1,224 @@
-"""Run a stage's maps and then its reducers, on whatever executor it is given."""
+"""Run a stage's maps and then its reducers, on whatever executor the dispatcher has."""
 
 import math
-import os
 import time
-from collections import defaultdict, deque
-from typing import NamedTuple, Protocol
+from collections import Counter
 
-from fastmr.counters import Tally, add_tally, count
-from fastmr.errors import JobFailed
-from fastmr.formats.base import InputFile, Split
-from fastmr.scheduling.committer import Committer
-from fastmr.scheduling.journal import Journal
-from fastmr.scheduling.plan import MapWork, cut
+from fastmr import settings
+from fastmr.core.errors import DamagedFile
+from fastmr.formats.base import Split
+from fastmr.scheduling.cancellation import Cancellation
+from fastmr.scheduling.dispatcher import Dispatcher
+from fastmr.scheduling.executor import REPORT_SECONDS
+from fastmr.scheduling.maps import Maps
+from fastmr.scheduling.meter import Meter
+from fastmr.scheduling.plan import Portion
+from fastmr.scheduling.results import Results
+from fastmr.scheduling.reuse import Done, Reuse, Won, digest_of_attempts
+from fastmr.scheduling.schedule import Schedule
 from fastmr.tasks.manifest import write_manifest
-from fastmr.tasks.stage import MAP, REDUCE, SAMPLE, Attempt, Failure, Outcome, Rest, Success, Task
+from fastmr.tasks.reports import Failure, Success, TaskFailed
+from fastmr.tasks.stage import MAP, REDUCE, SAMPLE, Task
 
 # A small job that has taken this long in one worker is not small.
 _UBER_SECONDS = 0.5
-_SHORTEST_SHARE_SECONDS = 0.1
-
-
-class Executor(Protocol):
-    @property
-    def slots(self) -> int:
-        """How many attempts it can run at once."""
-
-    def start(self, attempt: Attempt) -> None: ...
-
-    def wait(self, timeout: float | None) -> list[Outcome]:
-        """The attempts that have ended. It may return none, also before the timeout."""
-
-    def ask_for_work(self, attempt: Attempt) -> None:
-        """Tell a map that workers are idle, so that it may end early with a Rest."""
-
-    def close(self) -> None:
-        """Kill what is still running, and return once it has gone."""
-
-
-class Schedule(NamedTuple):
-    """`in_turn` is uber mode, which a slow job leaves unless it `stays_in_turn`."""
-
-    stage_id: str
-    files: list[tuple[int, Split]]
-    maps: list[MapWork]
-    total_order: bool
-    reducers: int
-    manifest: str
-    in_turn: bool
-    stays_in_turn: bool
-    may_recut: bool
-
-
-class Done(NamedTuple):
-    """`spools` are the parts that stayed in scratch, in order."""
-
-    counters: Tally
-    step_counters: dict[int, Tally]
-    spools: list[InputFile]
+_PIECE_SECONDS = 0.003
 
 
 class Scheduler:
     def __init__(
-        self, schedule: Schedule, executor: Executor, committer: Committer, journal: Journal
+        self,
+        schedule: Schedule,
+        dispatcher: Dispatcher,
+        results: Results,
+        reuse: Reuse,
+        meter: Meter,
+        cancellation: Cancellation,
     ) -> None:
         self._schedule = schedule
-        self._executor = executor
-        self._committer = committer
-        self._journal = journal
-        self._counters: Tally = {}
-        self._waiting: deque[Task] = deque()
-        self._running: dict[str, Attempt] = {}
-        self._asked: set[str] = set()
-        self._map_work: list[MapWork] = []
-        self._step_counters: dict[int, Tally] = defaultdict(dict)
-        self._won: dict[tuple[str, int], Success] = {}
-        self._bounds: list[bytes] | None = None
+        self._dispatcher = dispatcher
+        self._results = results
+        self._reuse = reuse
+        self._meter = meter
+        self._cancellation = cancellation
+        portions = {number: won.reads for number, won in schedule.reused.items()}
+        self._maps = Maps(schedule.stage_id, portions, schedule.decoding.release)
+        self._decoded_ends: dict[int, int] = {}
+        self._losses: Counter[tuple[int, int]] = Counter()
+        self._read_by_reducers: object = None  # None while there are maps to run.
         self._in_turn_until = 0.0
         if schedule.in_turn:
-            seconds = math.inf if schedule.stays_in_turn else _UBER_SECONDS
+            seconds = math.inf if schedule.settings[settings.UBER] else _UBER_SECONDS
             self._in_turn_until = time.monotonic() + seconds
 
     def run(self) -> Done:
-        schedule = self._schedule
+        schedule, results = self._schedule, self._results
+        self._skip_files(schedule.damaged)
         if schedule.total_order and schedule.reducers > 1:
-            self._waiting.append(Task(schedule.stage_id, SAMPLE, 0, tuple(schedule.files)))
-            self._run_waiting()
-            self._bounds = self._won[SAMPLE, 0].bounds
+            self._sample()
+        for number, won in schedule.reused.items():
+            results.add_reused(self._maps.task(number), won.success, self._maps.size(number))
+        self._add_maps(schedule.maps)
+        schedule.decoding.start()
+        while self._read_by_reducers is None:
+            self._run_tasks(decoding=True)
+            results.check_left_out(MAP, len(self._maps.portions))
+            order = {MAP: [n for n in self._maps.in_order() if n in results.won[MAP]]}
+            self._add_reducers([results.won[MAP][number] for number in order[MAP]])
+            self._run_tasks(until_maps_are_lost=True)
+        if schedule.reducers:
+            order[REDUCE] = sorted(results.won[REDUCE])
+        self._meter.report((), maps_done=True)
+        return results.total(order, self._dispatcher.counters)
 
-        for work in schedule.maps:
-            self._add_map(work)
+    def _sample(self) -> None:
+        if earlier := self._reuse.won(SAMPLE):
+            self._use_bounds(earlier[0].success)
+        else:
+            wholes = tuple((whole.feed, whole.split) for whole in self._schedule.files.values())
+            self._dispatcher.add(Task(self._schedule.stage_id, SAMPLE, 0, wholes))
+            self._run_tasks()
+
+    def _use_bounds(self, sample: Success) -> None:
+        self._dispatcher.template = self._dispatcher.template._replace(bounds=sample.bounds)
+
+    def _add_maps(self, portions: list[Portion]) -> None:
+        numbers = [self._maps.add(portion) for portion in portions]
         # The longest first, so that none of them is left to run alone at the end.
-        self._waiting = deque(sorted(self._waiting, key=_longest_first))
-        self._run_waiting()
-        in_order = sorted(range(len(self._map_work)), key=lambda n: self._map_work[n][:2])
-        last = maps = [self._won[MAP, number] for number in in_order]
-        count(self._counters, TOTAL_LAUNCHED_MAPS=len(maps), MAP_INPUT_RECORDS=0)
-        self._committer.put_in_order(success.attempt.task for success in maps)
+        for number in sorted(numbers, key=self._maps.size, reverse=True):
+            self._dispatcher.add(self._maps.task(number), self._maps.size(number))
 
+    def _add_reducers(self, maps: list[Success]) -> None:
+        schedule, results = self._schedule, self._results
+        self._read_by_reducers = digest_of_attempts(maps)
         if schedule.reducers:
             write_manifest(schedule.manifest, (success.spills for success in maps))
-            self._waiting += (Task(schedule.stage_id, REDUCE, n) for n in range(schedule.reducers))
-            self._run_waiting()
-            last = [self._won[REDUCE, number] for number in range(schedule.reducers)]
-            count(self._counters, TOTAL_LAUNCHED_REDUCES=len(last))
-            self._committer.put_in_order(success.attempt.task for success in last)
-            for success in maps:
-                for spill in success.spills:
-                    os.unlink(spill.path)
-        return Done(self._counters, self._step_counters, [s.spool for s in last if s.spool])
+        template = self._dispatcher.template
+        self._dispatcher.template = template._replace(map_outputs=schedule.manifest)
+        earlier = self._reuse.won(REDUCE)
+        for task in self._reducer_tasks():
+            if task.number in results.won[REDUCE]:
+                continue
+            if task.number in earlier and earlier[task.number].reads == self._read_by_reducers:
+                results.add_reused(task, earlier[task.number].success, 0)
+            else:
+                self._reuse.withdraw(task)
+                self._dispatcher.add(task)
 
-    def _add_map(self, work: MapWork) -> None:
-        number = len(self._map_work)
-        self._map_work.append(work)
-        self._waiting.append(Task(self._schedule.stage_id, MAP, number, ((work.feed, work.split),)))
+    def _reducer_tasks(self) -> list[Task]:
+        return [Task(self._schedule.stage_id, REDUCE, n) for n in range(self._schedule.reducers)]
 
-    def _run_waiting(self) -> None:
-        while self._waiting or self._running:
+    def _run_tasks(self, *, decoding: bool = False, until_maps_are_lost: bool = False) -> None:
+        schedule, dispatcher = self._schedule, self._dispatcher
+        while not (until_maps_are_lost and self._read_by_reducers is None):
+            self._cancellation.check()
+            if decoding:
+                self._take_pieces()
+            expects_pieces = decoding and schedule.decoding.is_busy
+            if not (dispatcher.is_busy or expects_pieces):
+                return
             in_turn_for = self._in_turn_until - time.monotonic()
-            slots = 1 if in_turn_for > 0 else self._executor.slots
-            while self._waiting and len(self._running) < slots:
-                self._start(self._waiting.popleft())
-            if len(self._running) + len(self._waiting) < self._executor.slots:
-                self._ask_for_work()
-            for outcome in self._executor.wait(in_turn_for if 0 < in_turn_for < math.inf else None):
-                del self._running[outcome.attempt.id]
+            dispatcher.fill(1 if in_turn_for > 0 else None)
+            timeout = min(REPORT_SECONDS, in_turn_for) if in_turn_for > 0 else REPORT_SECONDS
+            if dispatcher.has_idle_slots:
+                timeout = _PIECE_SECONDS if expects_pieces else timeout
+                if schedule.may_recut and self._in_turn_until != math.inf:
+                    dispatcher.ask_for_work()
+            for outcome in dispatcher.outcomes(timeout):
+                self._cancellation.check()
                 if isinstance(outcome, Failure):
                     self._fail(outcome)
                 else:
                     self._accept(outcome)
+            maps_done = self._read_by_reducers is not None
+            self._meter.tick(dispatcher.flights.values(), maps_done=maps_done)
 
-    def _start(self, task: Task) -> None:
-        attempt = Attempt(task, bounds=self._bounds, map_outputs=self._schedule.manifest)
-        attempt = attempt._replace(directory=self._committer.setup_task(attempt))
-        split = task.split and (task.split.file.name, task.split.start, task.split.length)
-        self._journal.record("attempt_started", attempt=attempt.id, split=split)
-        self._running[attempt.id] = attempt
-        self._executor.start(attempt)
-
-    def _ask_for_work(self) -> None:
-        if self._schedule.may_recut and self._in_turn_until != math.inf:
-            for attempt in self._running.values():
-                if attempt.task.kind == MAP and attempt.id not in self._asked:
-                    self._asked.add(attempt.id)
-                    self._executor.ask_for_work(attempt)
+    def _take_pieces(self) -> None:
+        schedule = self._schedule
+        for number, decoded in schedule.decoding.take():
+            if isinstance(decoded, Split):
+                piece = decoded.file.piece
+                assert piece
+                self._decoded_ends[number] = decoded.start + decoded.length
+                work = schedule.files[number]._replace(split=decoded, size=piece.stored)
+                unread = [] if number in self._results.damaged else schedule.coverage.unread([work])
+                self._add_maps([tuple(stretch) for stretch in unread])
+                if not unread:
+                    schedule.decoding.release(piece.path)
+            elif decoded is None:
+                self._reuse.note_decoded(number, self._decoded_ends.get(number, 0))
+            elif isinstance(decoded, DamagedFile) and schedule.settings[settings.SKIP_DAMAGED]:
+                self._skip_files({number: str(decoded)})
+            else:
+                raise decoded
 
     def _accept(self, success: Success) -> None:
-        attempt, task = success.attempt, success.attempt.task
+        task = success.attempt.task
+        self._dispatcher.accept(success)
         if task.kind == SAMPLE:
-            self._committer.abort_task(attempt)
+            self._reuse.note_won(Won(success))
+            self._use_bounds(success)
+        elif task.kind == REDUCE:
+            self._results.add(Won(success, self._read_by_reducers), 0)
         else:
-            self._committer.commit_task(attempt)
-        self._won[task.kind, task.number] = success._replace(counters={}, step_counters={})
-        add_tally(self._counters, success.counters)
-        for step, tally in success.step_counters.items():
-            add_tally(self._step_counters[step], tally)
-        self._journal.record(
-            "attempt_succeeded",
-            attempt=attempt.id,
-            counters=[(*counter, amount) for counter, amount in success.counters.items()],
-            spills=success.spills,
-            rest=success.rest,
-        )
-        if success.rest:
-            self._share(self._map_work[task.number], success.rest)
-
-    def _share(self, work: MapWork, rest: Rest) -> None:
-        self._in_turn_until = 0
-        pieces = min(self._executor.slots, math.ceil(rest.seconds / _SHORTEST_SHARE_SECONDS))
-        unread = work.split._replace(start=rest.start, length=rest.length)
-        for split in cut(unread, math.ceil(rest.length / pieces)):
-            self._add_map(work._replace(start=split.start, split=split))
+            if success.rest:
+                self._in_turn_until = 0
+                slots = self._dispatcher.slots
+                self._add_maps(self._maps.take_back(task.number, success.rest, slots))
+            won = Won(success, self._maps.portions[task.number])
+            self._results.add(won, self._maps.size(task.number))
+            self._maps.finish(task.number)
 
     def _fail(self, failure: Failure) -> None:
-        self._committer.abort_task(failure.attempt)
-        self._journal.record("attempt_failed", attempt=failure.attempt.id, error=failure.message)
-        raise JobFailed(failure.message, failure.details) from failure.error
+        task, results = failure.attempt.task, self._results
+        lost = self._map_that_wrote(failure.lost) if failure.lost else None
+        is_mended = lost is not None or bool(failure.damaged)
+        given_up = self._dispatcher.refuse(failure, results.skipped(task.side), is_mended=is_mended)
+        if lost is not None:
+            self._run_again(lost, failure)
+        elif failure.damaged:
+            portion = self._maps.portions[task.number]
+            self._skip_files({portion[n].file_number: e for n, e in failure.damaged.items()})
+        elif given_up and task.kind == SAMPLE:
+            raise TaskFailed(given_up)
+        elif given_up and task.kind == REDUCE:
+            results.leave_out(given_up, 0, self._schedule.reducers)
+        elif given_up:
+            tasks = None if self._schedule.decoding.is_busy else len(self._maps.portions)
+            results.leave_out(given_up, self._maps.size(task.number), tasks)
+            self._maps.finish(task.number)
 
+    def _map_that_wrote(self, path: str) -> int | None:
+        maps = self._results.won[MAP].items()
+        return next((n for n, won in maps if any(s.path == path for s in won.spills)), None)
 
-def _longest_first(task: Task) -> int:
-    return -task.split.length if task.split else 0
+    def _run_again(self, lost: int, failure: Failure) -> None:
+        """A map may give other pairs when it runs again, so all that read it run again too."""
+        place = self._maps.portions[lost][0].place[:2]
+        self._losses[place] += 1
+        if self._losses[place] >= max(2, self._schedule.settings[settings.MAX_ATTEMPTS["map"]]):
+            raise TaskFailed(failure, "Its map was run again, in vain. The disk may be failing")
+        self._dispatcher.mended.append(failure.gist)
+        self._read_by_reducers = None
+        for task in self._reducer_tasks():
+            self._dispatcher.remove(task, "a map runs again")
+            if not self._schedule.repeatable:
+                self._results.withdraw(task, 0, "a map that it read runs again")
+        self._replace_map(lost, self._maps.portions[lost], "its output was lost")
+
+    def _skip_files(self, errors: dict[int, str]) -> None:
+        """Nothing of a damaged file stays, so that it makes no difference how it was split."""
+        for number, error in errors.items():
+            if number not in self._results.damaged:
+                self._results.skip_file(number, error)
+        for number, portion in list(self._maps.portions.items()):
+            healthy = tuple(work for work in portion if work.file_number not in errors)
+            if len(healthy) < len(portion):
+                self._replace_map(number, healthy, "it read a damaged file")
+
+    def _replace_map(self, number: int, portion: Portion, reason: str) -> None:
+        task = self._maps.task(number)
+        self._dispatcher.remove(task, reason)
+        self._results.withdraw(task, self._maps.size(number), reason)
+        self._add_maps([portion] if portion else [])
+        self._maps.remove(number)

@@ -21,10 +21,10 @@ def _table_by_any_name() -> dict[str, Setting]:
 _RESERVED = ("mapreduce.", "mapred.", "io.", "textinputformat.", "fastmr.")
 # Common names that resemble ours, and are no slips.
 _SURELY_HADOOPS = (
-    r"mapred(uce)?\.(job\.(maps|tags|jar|queue\.?name|priority)|map\.tasks|task\.timeout"
-    r"|(map|reduce|child)\.(env|memory\.mb|java\.opts|speculative|max\.?attempts)"
-    r"|output\.(fileoutputformat\.)?compress(ion)?(\.codec|\.type)?)|tmp(files|archives|jars)"
+    r"mapred(uce)?\.(job\.(maps|tags|jar|queue\.?name|priority)|map\.tasks"
+    r"|(map|reduce|child)\.java\.opts)|tmp(files|archives|jars)"
 )
+_ONE_VARIABLE = r"mapreduce\.(map|reduce)\.env\.[^=\0]+"
 
 
 class Settings(Mapping[str, Any]):
@@ -92,7 +92,7 @@ def _about_unknown(name: str, known: Iterable[str]) -> list[str]:
     """Refuse what is surely a slip. Hadoop has hundreds of other names, which only get a notice."""
     if re.fullmatch(_SURELY_HADOOPS, name):
         return [f"the setting {name} has no effect in fastmr."]
-    if "." not in name:
+    if "." not in name or re.fullmatch(_ONE_VARIABLE, name):
         return []
     from difflib import SequenceMatcher, get_close_matches
 

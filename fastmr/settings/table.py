@@ -40,6 +40,15 @@ def positive(highest: float) -> Kind:
     return Kind(f"a number above 0 and at most {highest}", parse)
 
 
+def number(lowest: float, highest: float) -> Kind:
+    def parse(value: Any) -> float:
+        if not lowest <= (parsed := float(str(value))) <= highest:
+            raise ValueError
+        return parsed
+
+    return Kind(f"a number from {lowest} to {highest}", parse)
+
+
 def choice(description: str, choices: Mapping[str, Any]) -> Kind:
     def parse(value: Any) -> Any:
         if (word := str(value).strip().lower()) not in choices:

@@ -13,7 +13,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from typing import IO, Self
 
-from fastmr.core.errors import BadInput, FastmrError, locate
+from fastmr.core.errors import BadInput, CommandFailed, FastmrError, locate
 from fastmr.counters import built_in_group
 from fastmr.streaming import properties
 from fastmr.streaming.environment import task_environment
@@ -143,7 +143,10 @@ class Command:
             poll.register(
                 descriptor, select.POLLOUT if descriptor == self._stdin else select.POLLIN
             )
-        ready = {descriptor for descriptor, _ in poll.poll(_SILENT_SECONDS * 1000)}
+        events = self._context._control.await_user(poll.poll, _SILENT_SECONDS * 1000)
+        ready = {descriptor for descriptor, _ in events}
+        if ready - {self._stderr}:  # As in Hadoop, a command that only logs makes no progress.
+            self._context.progress()
         self._silences = 0 if ready or self._process.poll() is None else self._silences + 1
         if self._silences > 1:
             raise self._error(
@@ -180,7 +183,11 @@ class Command:
         if counter := _COUNTER.fullmatch(line, len(self._prefix)):
             group, name = (part.decode("utf-8", "replace") for part in counter.group(1, 2))
             self._context.increment(name, int(counter[3]), group=group)
-        return bool(counter) or line.startswith(b"status:", len(self._prefix))
+        elif is_status := line.startswith(b"status:", len(self._prefix)):
+            self._context.set_status(
+                line.partition(b"status:")[2].decode("utf-8", "replace").strip()
+            )
+        return bool(counter) or is_status
 
     def _end(self) -> None:
         while self._open:
@@ -196,13 +203,14 @@ class Command:
         if status < 0:
             how = f"was ended by signal {-status} ({signal.strsignal(-status)})"
         tail = self._tail.decode("utf-8", "backslashreplace").rstrip()
-        raise self._error(f"{how}. Its standard error ends:\n{tail}" if tail else how)
+        how = f"{how}. Its standard error ends:\n{tail}" if tail else how
+        raise self._error(how, CommandFailed)
 
     def _close(self, descriptor: int) -> None:
         self._open.pop(descriptor).close()
 
-    def _error(self, what: str) -> FastmrError:
+    def _error(self, what: str, kind: type[FastmrError] = FastmrError) -> FastmrError:
         file = self._context.input_file
-        error = FastmrError(f"{self._name} {what}")
+        error = kind(f"{self._name} {what}")
         locate(error, f"on {file}" if file else "")
         return error

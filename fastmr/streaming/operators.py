@@ -126,6 +126,9 @@ class CommandReducer(NativeReducer):
         self._order = order
         self._combines = combines
 
+    def map_side(self) -> object:
+        return self if self._combines else None
+
     def reduction(self, keys: KeyCodec) -> Reduction:
         return Piping(self._reduce)
 

@@ -1,23 +1,61 @@
 """Run one attempt, and turn whatever happens into an Outcome."""
 
+import os
+import time
+from contextlib import ExitStack
+
 from fastmr.core.classes import ClassTable
-from fastmr.core.control import Control
+from fastmr.core.control import Control, Sampling
 from fastmr.tasks.map_task import run_map
+from fastmr.tasks.profiling import is_profiled, profiled
 from fastmr.tasks.reduce_task import run_reduce
+from fastmr.tasks.reports import Failure, Observations, Outcome, Success
 from fastmr.tasks.running import RunningAttempt
 from fastmr.tasks.sample_task import run_sample
-from fastmr.tasks.stage import MAP, SAMPLE, Attempt, Failure, Outcome, Stage, Success
+from fastmr.tasks.stage import MAP, SAMPLE, Attempt, Stage
 
 
 def run_attempt(stage: Stage, attempt: Attempt, classes: ClassTable, control: Control) -> Outcome:
+    running = None
     try:
         running = RunningAttempt(stage, attempt, classes, control)
         try:
-            return _run(running)
+            success = _observe(running)
         finally:
-            running.outputs.abandon()
+            running.close()
+        if running.skips.first_error:
+            raise running.skips.first_error
+        if stage.sources:
+            from fastmr.fingerprints.loaded import loaded_modules  # Native jobs are spared it.
+
+            return success._replace(modules=loaded_modules(stage.sources))
+        return success
     except BaseException as error:
-        return failure(attempt, error)
+        outcome = failure(attempt, error)
+        if running is None:
+            return outcome
+        return outcome._replace(suspects=running.skips.suspects, damaged=running.damaged)
+
+
+def failure(attempt: Attempt, error: BaseException) -> Failure:
+    from fastmr.tasks.failures import as_failure  # Slow to import, and most jobs never need it.
+
+    return as_failure(attempt, error)
+
+
+def _observe(running: RunningAttempt) -> Success:
+    stage, attempt, control = running.stage, running.attempt, running.bench.control
+    started, profile = time.monotonic(), None
+    with ExitStack() as observers:
+        observers.enter_context(Sampling(control))
+        if is_profiled(attempt.task, stage.settings):
+            path = os.path.join(stage.scratch, f"{attempt.id}.pstats")
+            profile = observers.enter_context(profiled(path))
+        success = _run(running)
+    seconds = {"total": round(time.monotonic() - started, 4), **control.timings()}
+    return success._replace(
+        observations=Observations(seconds, tuple(running.hot_keys), profile, control.status)
+    )
 
 
 def _run(running: RunningAttempt) -> Success:
@@ -30,12 +68,5 @@ def _run(running: RunningAttempt) -> Success:
         run_reduce(running)
         spills, rest = [], None
     spool = running.outputs.finish(running.counters)
-    return Success(attempt, *running.tallies(), tuple(spills), spool, rest)
-
-
-def failure(attempt: Attempt, error: BaseException) -> Failure:
-    import traceback  # Slow to import, and most jobs never need it.
-
-    from fastmr.tasks.failures import describe
-
-    return Failure(attempt, describe(error), "".join(traceback.format_exception(error)), error)
+    skipped = tuple(running.skips.reported)
+    return Success(attempt, *running.tallies(), tuple(spills), spool, rest, skipped=skipped)

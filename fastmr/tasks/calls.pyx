@@ -4,6 +4,7 @@ from cpython.object cimport Py_SIZE, PyObject
 from cpython.ref cimport Py_DECREF
 from cpython.tuple cimport PyTuple_GET_ITEM
 
+from fastmr.core.control cimport USER, turn_to
 from fastmr.tasks.context cimport enter
 
 import copy
@@ -74,6 +75,7 @@ cdef object call_hook(code, base, str hook, Context context, Sink sink, str role
     that is not in the class form. Either way the context writes to `sink` from now on."""
     context.sink = sink
     outer = enter(context)
+    before = turn_to(context._control.pulse, USER)
     try:
         instance = own_instance(code, base) if hook == "setup" else code
         if instance is not None:
@@ -83,4 +85,5 @@ cdef object call_hook(code, base, str hook, Context context, Sink sink, str role
         locate(error, f"in the {role}'s {hook}")
         raise
     finally:
+        context._control.pulse.activity = before
         enter(outer)

@@ -1,3 +1,4 @@
+from fastmr.core.control cimport Control
 from fastmr.core.streams cimport Sink, Source
 
 
@@ -12,9 +13,10 @@ cdef class Context:
     cdef readonly object settings
     cdef readonly object input_file
     cdef readonly object files
+    cdef readonly Control _control
+    cdef object skips
     cdef Source source
     cdef Sink sink
-    cdef public double loading_seconds
     cdef Context _outer
     cdef object _outputs
     cdef object _formats

@@ -1,6 +1,7 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
+from fastmr.core.control import Control
 from fastmr.core.streams import Source
 from fastmr.counters import Tally
 from fastmr.formats.output import OutputFormat
@@ -11,12 +12,14 @@ def current_context() -> Context | None: ...
 def context() -> Context: ...
 
 class Context:
-    loading_seconds: float
+    _control: Control
     def __init__(
         self,
         settings: Settings,
         counters: Tally,
+        control: Control,
         *,
+        skips: object,
         files: Mapping[str, str],
         outputs: object,
         formats: Mapping[str, OutputFormat],
@@ -34,8 +37,12 @@ class Context:
     @property
     def position(self) -> int | None: ...
     @property
+    def attempt_id(self) -> str: ...
+    @property
     def _scratch(self) -> str: ...
     def write(self, key: Any, value: Any, *, output: str | None = None) -> None: ...
     def write_batch(self, keys: Any, values: Any) -> None: ...
+    def progress(self) -> None: ...
+    def set_status(self, text: str) -> None: ...
     def side_path(self, name: str) -> str: ...
     def increment(self, name: str, amount: float = 1, *, group: str | None = None) -> None: ...

@@ -1,4 +1,6 @@
 """What user code sees of its task."""
+from fastmr.core.control cimport ENGINE, turn_to
+
 import threading
 import time
 from types import MappingProxyType
@@ -11,6 +13,8 @@ from fastmr.settings import MAX_COUNTERS
 
 cdef extern from "pythread.h" nogil:
     unsigned long current_thread "PyThread_get_thread_ident"()
+
+cdef Py_ssize_t LONGEST_STATUS = 512
 
 cdef object per_thread = threading.local()
 
@@ -58,8 +62,11 @@ cdef class Context:
     """A task's settings and counters, the place of its record, and the way to its output."""
 
     def __init__(
-        self, settings, dict counters, *, files, outputs, formats, input_file, Source source
+        self, settings, dict counters, Control control not None, *,
+        skips, files, outputs, formats, input_file, Source source,
     ):
+        self._control = control
+        self.skips = skips
         self.settings = settings
         self.files = MappingProxyType(files)
         self._outputs = outputs
@@ -84,6 +91,11 @@ cdef class Context:
         return None if self.source is None else self.source.position
 
     @property
+    def attempt_id(self):
+        """A task may run more than once. Its attempts' ids end in _0, _1 and so on."""
+        return self.settings["mapreduce.task.attempt.id"]
+
+    @property
     def _scratch(self):
         return self._outputs.scratch
 
@@ -93,9 +105,11 @@ cdef class Context:
             self.emit(key, value)
             return
         self._take_turn()
+        before = turn_to(self._control.pulse, ENGINE)
         try:
             (<Sink?>self._outputs.named(output, self._formats)).put_pair(key, value)
         finally:
+            self._control.pulse.activity = before
             self._writer = 0
 
     def side_path(self, name):
@@ -106,10 +120,22 @@ cdef class Context:
     def write_batch(self, keys, values):
         """Emit the pairs of two NumPy arrays: zip(keys.tolist(), values.tolist()), but fast."""
         self._take_turn()
+        before = turn_to(self._control.pulse, ENGINE)
         try:
             put_arrays(self.sink, keys, values)
         finally:
+            self._control.pulse.activity = before
             self._writer = 0
+
+    def progress(self):
+        """Say that long work is alive, so that it is not timed out. Reading a record, emitting a
+        pair, counting and set_status() say so too."""
+        self._control.check()
+
+    def set_status(self, text):
+        """Show a line beside the job's progress."""
+        self._control.status = str(text)[:LONGEST_STATUS]
+        self._control.check()
 
     def increment(self, name, amount=1, *, group=None):
         """Add an int or a float to a counter."""
@@ -128,14 +154,17 @@ cdef class Context:
                     f"by key, or raise {MAX_COUNTERS.name}")
             counter, total = (str.__str__(counter[0]), str.__str__(name)), 0
         self._counters[counter] = total + amount
+        self._control.pulse.beats += 1
 
     cdef int emit(self, object key, object value) except -1:
         if self._writer or self.sink is None:
             self._take_turn()
         self._writer = current_thread()
+        before = turn_to(self._control.pulse, ENGINE)
         try:
             return self.sink.put_pair(key, value)
         finally:
+            self._control.pulse.activity = before
             self._writer = 0
 
     cdef int _take_turn(self) except -1:

@@ -2,11 +2,37 @@
 
 import errno
 import os
+import re
 import traceback
+from typing import TypeGuard
 
-from fastmr.core.errors import FastmrError, place_of
+from fastmr.core.errors import BadInput, CommandFailed, DamagedData, FastmrError, place_of
+from fastmr.tasks.reports import ERROR, LOST_INPUT, Failure
+from fastmr.tasks.stage import Attempt
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
+
+
+def as_failure(attempt: Attempt, error: BaseException) -> Failure:
+    message = describe(error)
+    lost = error.path if isinstance(error, DamagedData) else ""
+    # Addresses of objects and names of scratch files differ between attempts.
+    signature = re.sub(r"0x[0-9a-f]+|\S*attempt_\w+\S*\.sp(ill|ool)", "", message)
+    return Failure(
+        attempt,
+        message,
+        "".join(traceback.format_exception(error)),
+        cause=LOST_INPUT if lost else ERROR,
+        signature=None if isinstance(error, CommandFailed) else signature,
+        final=isinstance(error, BadInput),
+        lost=lost,
+        full=str(error.filename or "") if is_full(error) else None,
+        error=error,
+    )
+
+
+def is_full(error: BaseException) -> TypeGuard[OSError]:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def describe(error: BaseException) -> str:
@@ -25,8 +51,6 @@ def describe(error: BaseException) -> str:
 
 def describe_os_error(error: OSError) -> str:
     text = f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error)
-    if error.errno in (errno.ENOSPC, errno.EDQUOT) and str(error.filename).endswith(".spill"):
-        text += ". Name a larger scratch directory with --scratch, scratch= or FASTMR_SCRATCH"
     return text
 
 
@@ -38,13 +62,13 @@ def _drop_our_frames(report: traceback.TracebackException | None) -> None:
     theirs = [
         frame
         for frame, called in zip(frames, [*frames[1:], None], strict=False)
-        if not _is_ours(frame.filename)
+        if not is_ours(frame.filename)
         # The __init__ that dataclasses writes for one of our classes.
         and not (
             frame.filename == "<string>"
             and frame.name == "__init__"
             and called
-            and _is_ours(called.filename)
+            and is_ours(called.filename)
         )
     ]
     while theirs and os.path.basename(theirs[0].filename) in ("contextlib.py", "<frozen runpy>"):
@@ -54,6 +78,6 @@ def _drop_our_frames(report: traceback.TracebackException | None) -> None:
         _drop_our_frames(linked)
 
 
-def _is_ours(filename: str) -> bool:
+def is_ours(filename: str) -> bool:
     compiled = filename.startswith("fastmr/") and filename.endswith((".pyx", ".pxd"))
     return compiled or filename.startswith(_PACKAGE)

@@ -5,66 +5,32 @@ from contextlib import closing
 
 from fastmr.core.collector import Collector
 from fastmr.core.combining import Combining
-from fastmr.core.errors import locate
 from fastmr.core.fold import Fold
-from fastmr.core.order import OrderedPartitioner, Recoding
+from fastmr.core.order import OrderedPartitioner
 from fastmr.core.partition import Partitioner, RangePartitioner
 from fastmr.core.runs import Spill
 from fastmr.core.spill import SpillWriter, read_segment
-from fastmr.core.streams import Reduction, Sink, Source
+from fastmr.core.streams import Reduction
 from fastmr.counters import count
-from fastmr.operators.base import NativeMapper, NativePartitioner, NativeReducer, ObjectReducer
+from fastmr.operators.base import NativePartitioner, NativeReducer, ObjectReducer
 from fastmr.settings import MIN_SPILLS
-from fastmr.tasks.mapping import Tagging, map_all
+from fastmr.tasks.map_input import map_splits
 from fastmr.tasks.reducing import PythonReduction
+from fastmr.tasks.reports import Rest
 from fastmr.tasks.running import RunningAttempt
-from fastmr.tasks.stage import Rest
 
 _WORTH_COMBINING = 0.8
 
 
 def run_map(running: RunningAttempt) -> tuple[list[Spill], Rest | None]:
+    running.begin_split(0, running.attempt.task.splits[0][1])
     if running.stage.reducers:
         return _map_to_spills(running)
     sink = running.outputs.part()
-    rest = _map_split(running, sink)
+    rest = map_splits(running, sink)
     count(running.counters, MAP_OUTPUT_RECORDS=sink.records, SPILLED_RECORDS=0)
     count(running.counters, FAILED_SHUFFLE=0, MERGED_MAP_OUTPUTS=0)
     return [], rest
-
-
-def map_source(
-    running: RunningAttempt, feed: int, source: Source, file: str, last: Sink
-) -> Rest | None:
-    """Put a source's records through the mappers of the stage's steps, and into `last`."""
-    first, *fused = running.stage.recipe.steps
-    mapper, rest = running.stage.feeds[feed].mapper, None
-    if not last.keys.is_plain:  # Native mappers encode keys in the plain order.
-        last = Recoding(running.bench.keys, last)
-    try:
-        with (
-            running.chain(fused, last, source, file) as sink,
-            running.context(first, source, file) as context,
-        ):
-            if isinstance(mapper, NativeMapper):
-                mapper.map_all(source, sink)
-            else:
-                rest = map_all(mapper, context, sink)
-    except BaseException as error:
-        locate(error, f"in the mapper, at {source.place()}")
-        raise
-    running.flows.append((first, source, sink))
-    return Rest(*rest) if rest else None
-
-
-def _map_split(running: RunningAttempt, sink: Sink) -> Rest | None:
-    ((feed, split),) = running.attempt.task.splits
-    if running.stage.reducers and getattr(running.stage.recipe.reducer, "tags_inputs", False):
-        sink = Tagging(running.bench.keys, feed, sink)
-    with closing(running.stage.feeds[feed].format.open_source(split, running.bench)) as source:
-        rest = map_source(running, feed, source, split.file.name, sink)
-        count(running.counters, MAP_INPUT_RECORDS=source.records, BYTES_READ=source.bytes_read)
-    return rest
 
 
 def _map_to_spills(running: RunningAttempt) -> tuple[list[Spill], Rest | None]:
@@ -86,7 +52,7 @@ def _map_to_spills(running: RunningAttempt) -> tuple[list[Spill], Rest | None]:
     with running.context(recipe.steps[-1]):  # For a native combiner that runs a command.
         with closing(collector):
             sink = table or collector
-            rest = _map_split(running, sink)
+            rest = map_splits(running, sink)
             if table:
                 table.drain()
             spills = collector.finish()
@@ -141,6 +107,7 @@ def _combiner(running: RunningAttempt) -> Reduction | None:
 
 def _merge_and_combine(running: RunningAttempt, spills: list[Spill], combiner: Reduction) -> Spill:
     stage, bench = running.stage, running.bench
+    bench.control.begin_merging()
     with SpillWriter(running.new_path(), stage.options, bench.keys, bench.control) as writer:
         for partition in range(stage.reducers):
             segments = [read_segment(spill, partition) for spill in spills]

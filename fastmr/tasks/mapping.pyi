@@ -3,8 +3,9 @@ from typing import Any
 from fastmr.core.keys import KeyCodec
 from fastmr.core.streams import Sink
 from fastmr.tasks.context import Context
+from fastmr.tasks.map_progress import MapProgress
 
-def map_all(code: Any, context: Context, sink: Sink) -> tuple[int, int, float] | None: ...
+def map_all(code: Any, context: Context, sink: Sink, progress: MapProgress) -> None: ...
 
 class Link(Sink):
     def __init__(

@@ -3,6 +3,7 @@ cimport cython
 from libc.stdint cimport uint64_t
 
 from fastmr.core.clock cimport now
+from fastmr.core.control cimport ENGINE, USER, Control, begin_call, end_call
 from fastmr.core.streams cimport END, Sink, Source
 from fastmr.tasks.calls cimport call_hook, emit_all
 from fastmr.tasks.context cimport Context, Current, current_of_thread
@@ -12,55 +13,53 @@ from fastmr.core.streams import OneRecord
 from fastmr.operators.base import NativeMapper
 from fastmr.tasks.classes import Mapper
 
-# A map gives the rest of its split back to idle workers once it has run this long, if that rest
-# would take it this long.
-cdef double SHARE_AFTER_SECONDS = 0.2
-cdef double WORTH_SHARING_SECONDS = 0.4
+cdef double SECONDS_BETWEEN_OFFERS = 0.02
 
 
-def map_all(code, Context context not None, Sink sink not None):
+def map_all(code, Context context not None, Sink sink not None, progress):
     """Run a mapper, or the identity for None, over the context's source.
 
-    Returns None or, if it stopped early for idle workers, the (start, length) of the rest and the
-    seconds that it would have taken.
+    While workers are idle, progress.offer_rest() is called now and then, and may stop the source.
     """
     cdef Source source = context.source
-    cdef double started, elapsed
-    cdef uint64_t next_record = 0
-    rest = None
+    cdef Control control = context._control
+    cdef set marked = context.skips.marked
+    cdef uint64_t call, next_offer = 0
+    cdef double elapsed, started
     instance = call_hook(code, Mapper, "setup", context, sink, "mapper")
     if instance is not None:
         code = instance.map
 
-    context.loading_seconds = 0
+    progress.after_setup()
     started = now()
     while (record := source.next_record()) is not END:
-        if instance is not None:
-            key, value = record if source.keyed else (source.position, record)
-            emit_all(context, code(key, value, context), "mapper")
-        elif code is not None:
-            emit_all(context, code(record), "mapper")
-        elif source.keyed:
-            context.emit((<tuple>record)[0], (<tuple>record)[1])
-        else:
-            context.emit(record, None)
-        if source.control.work_wanted and source.records >= next_record and rest is None:
-            elapsed = now() - started - context.loading_seconds
-            rest = rest_to_share(source, elapsed)
-            # Look again in about 20 ms, and not after every record.
-            next_record = 1 + <uint64_t>(source.records * (1 + 0.02 / max(elapsed, 0.02)))
+        call = begin_call(control)
+        control.pulse.position = source.position
+        try:
+            if marked and call in marked and context.skips.skip_record(call, source, record):
+                pass
+            elif instance is not None:
+                key, value = record if source.keyed else (source.position, record)
+                emit_all(context, code(key, value, context), "mapper")
+            elif code is not None:
+                emit_all(context, code(record), "mapper")
+            elif source.keyed:
+                context.emit((<tuple>record)[0], (<tuple>record)[1])
+            else:
+                context.emit(record, None)
+        except BaseException as error:
+            locate(error, f"in the mapper, at {source.place()}")
+            if not context.skips.suspect(call, error):
+                raise
+        end_call(control, ENGINE)
+        if control.cancelled:
+            control.check()
+        if control.work_wanted and source.records >= next_offer:
+            progress.offer_rest()
+            elapsed = max(now() - started, SECONDS_BETWEEN_OFFERS)
+            next_offer = 1 + <uint64_t>(source.records * (1 + SECONDS_BETWEEN_OFFERS / elapsed))
 
     call_hook(instance, Mapper, "cleanup", context, sink, "mapper")
-    return rest
-
-
-cdef object rest_to_share(Source source, double elapsed):
-    cdef double left = source.fraction_left()
-    cdef double seconds = elapsed * left / max(1 - left, 1e-12)
-    if elapsed < SHARE_AFTER_SECONDS or seconds < WORTH_SHARING_SECONDS:
-        return None
-    rest = source.stop()
-    return rest and (*rest, seconds)
 
 
 @cython.final
@@ -100,6 +99,7 @@ cdef class Link(Sink):
         cdef Context context = self._context, outer = self._current.context
         self.records += 1
         self._current.context = context
+        context._control.pulse.activity = USER  # Whatever emitted the pair turns it back.
         try:
             if self._instance is not None:
                 return emit_all(context, self._code(key, value, context), "mapper")

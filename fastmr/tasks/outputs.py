@@ -1,6 +1,7 @@
 """The files that an attempt writes: its part, named outputs and side files."""
 
 import os
+import shutil
 from collections.abc import Mapping
 
 from fastmr.core.errors import FastmrError, shown
@@ -30,10 +31,10 @@ class Outputs:
     def part(self, before: tuple[int, int, int] = (0, 0, 0)) -> Sink:
         output_format = self._stage.recipe.output_format
         if output_format is None:
-            self._part = Destination(self._stage.scratch, f"{self._attempt.id}.spool")
+            self._part = Destination(self._stage.spill_directories[0], f"{self._attempt.id}.spool")
         else:
             name = self._bench.settings[BASENAME] + self._label
-            self._part = Destination(self._numbered(), name, before)
+            self._part = Destination(self._numbered(), name, before, self._attempt.id)
         self._writers[""] = (output_format or SpoolOutput()).open_writer(self._part, self._bench)
         return self._writers[""].sink
 
@@ -46,7 +47,9 @@ class Outputs:
         if name not in self._writers:
             if name == self._bench.settings[BASENAME]:
                 raise FastmrError(f"the output {name} has the name of the parts, {BASENAME.name}")
-            destination = Destination(self._numbered(), name + self._label)
+            destination = Destination(
+                self._numbered(), name + self._label, attempt_id=self._attempt.id
+            )
             self._writers[name] = formats[name].open_writer(destination, self._bench)
         return self._writers[name].sink
 
@@ -59,6 +62,15 @@ class Outputs:
         os.makedirs(os.path.dirname(path), exist_ok=True)
         return path
 
+    def skips_path(self) -> str | None:
+        """Where to list what the attempt skips, if the job has an output directory."""
+        if not self._attempt.directory:
+            return None
+        directory = os.path.join(self._numbered(), "_logs", "skip")
+        os.makedirs(directory, exist_ok=True)
+        step, task = self._stage.recipe.steps[-1], self._attempt.task
+        return os.path.join(directory, f"step{step.number + 1}-{task.kind}-{task.number:05d}.jsonl")
+
     def finish(self, counters: Tally) -> InputFile | None:
         """Complete every file. Returns the part, if it is a spool."""
         for writer in self._writers.values():
@@ -69,8 +81,10 @@ class Outputs:
         if self._stage.recipe.output_format is None:
             step = (*self._stage.recipe.steps, *self._stage.recipe.after)[-1].number
             return InputFile(f"<step {step + 1}, part{self._label}>", path, sink.record_bytes)
-        if self._stage.recipe.lazy_output and not sink.records and os.path.exists(path):
-            os.unlink(path)
+        if self._stage.recipe.lazy_output and not sink.records:
+            for entry in list(os.scandir(self._part.directory)):
+                if entry.name == self._part.name or entry.name.startswith(f"{self._part.name}."):
+                    (shutil.rmtree if entry.is_dir() else os.unlink)(entry.path)
         return None
 
     def abandon(self) -> None:

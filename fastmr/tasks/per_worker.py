@@ -7,14 +7,13 @@ import time
 from collections.abc import Callable, Hashable
 from typing import Any, ParamSpec, TypeVar
 
-from fastmr.tasks.context import current_context
-
 P = ParamSpec("P")
 T = TypeVar("T")
 
 # Kept here and not in the loader, which is pickled with the job and may be unpickled many times.
 _loaded: dict[Hashable, Any] = {}
 _loading = threading.RLock()
+_seconds: list[float] = []
 
 
 def per_worker(loader: Callable[P, T]) -> Callable[P, T]:
@@ -38,6 +37,10 @@ def load_once(key: Hashable, load: Callable[[], Any]) -> Any:
             if key not in _loaded:
                 started = time.monotonic()
                 _loaded[key] = load()
-                if (context := current_context()) is not None:
-                    context.loading_seconds += time.monotonic() - started
+                _seconds.append(time.monotonic() - started)
     return _loaded[key]
+
+
+def seconds_loading() -> float:
+    """How long loaders have taken in this process."""
+    return sum(_seconds)

@@ -1,5 +1,6 @@
 """A reduce attempt: its segment of every spill -> merge -> groups -> reducer -> mappers -> part."""
 
+from fastmr.core.census import Census
 from fastmr.core.keys import KeyCodec
 from fastmr.core.order import GroupKeys, Recoding, Regrouped
 from fastmr.core.reductions import Copy
@@ -9,6 +10,7 @@ from fastmr.counters import count
 from fastmr.operators.base import NativeReducer, ObjectReducer
 from fastmr.tasks.manifest import read_manifest
 from fastmr.tasks.reducing import PythonReduction
+from fastmr.tasks.reports import Progress
 from fastmr.tasks.running import RunningAttempt
 
 
@@ -16,6 +18,8 @@ def run_reduce(running: RunningAttempt) -> None:
     recipe, partition = running.stage.recipe, running.attempt.task.number
     map_outputs = read_manifest(running.attempt.map_outputs)
     segments = [read_segment(spill, partition) for spills in map_outputs for spill in spills]
+    size, records = sum(s.size for s in segments), sum(s.records for s in segments)
+    running.measure = lambda known: known._replace(size=size)
     part = running.outputs.part(
         before=(
             sum(segment.records_before for segment in segments),
@@ -23,13 +27,14 @@ def run_reduce(running: RunningAttempt) -> None:
             sum(segment.value_bytes_before for segment in segments),
         )
     )
-    with running.chain(recipe.after, part) as sink, running.passes.merged(segments) as records:
-        reduction = _reduce(running, records, sink)
+    running.bench.control.begin_merging()
+    with running.chain(recipe.after, part) as sink, running.passes.merged(segments) as merged:
+        reduction = _reduce(running, merged, sink, size, records)
     count(running.step_counters[recipe.steps[-1].number], REDUCE_OUTPUT_RECORDS=sink.records)
     count(
         running.counters,
         REDUCE_INPUT_GROUPS=reduction.groups,
-        REDUCE_SHUFFLE_BYTES=sum(segment.size for segment in segments),
+        REDUCE_SHUFFLE_BYTES=size,
         REDUCE_INPUT_RECORDS=reduction.records,
         REDUCE_OUTPUT_RECORDS=part.records,
         SPILLED_RECORDS=reduction.records + running.passes.rewritten,
@@ -40,19 +45,32 @@ def run_reduce(running: RunningAttempt) -> None:
     )
 
 
-def _reduce(running: RunningAttempt, records: RecordStream, sink: Sink) -> Reduction:
+def _reduce(
+    running: RunningAttempt, records: RecordStream, sink: Sink, size: int, total: int
+) -> Reduction:
     recipe, keys = running.stage.recipe, running.shuffle_keys()
     # The identity gives each record its whole key back, so it needs no groups.
     regrouped = bool(recipe.order.grouping_fields) and recipe.reducer is not None
     if regrouped:
         records = Regrouped(records, keys, recipe.order)
         keys = GroupKeys(keys.values, recipe.order)
+    census, output = Census(records), sink
+
+    def measure(known: Progress) -> Progress:
+        counters = dict(known.counters)
+        count(counters, REDUCE_INPUT_RECORDS=census.records, REDUCE_OUTPUT_RECORDS=output.records)
+        fraction = max(0, census.records - 1) / max(1, total)  # The last one is still in hand.
+        return known._replace(fraction=fraction, size=size, shuffled=True, counters=counters)
+
+    running.measure = measure
     if not keys.is_plain:
         sink = Recoding(keys, sink)
     with running.context(recipe.steps[-1]):  # For a native reducer that runs a command.
         reduction = _reduction(running, keys, regrouped)
-        reduction.run(records, sink)
+        reduction.run(census, sink)
         reduction.close(sink)
+    if not (recipe.output_format and recipe.output_format.joins_parts):  # Its keys are raw lines.
+        running.hot_keys = census.largest(keys)
     return reduction
 
 

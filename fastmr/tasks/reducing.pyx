@@ -1,8 +1,10 @@
 """The loop that calls users' combiners and reducers. No Python frame of ours runs for a key."""
 cimport cython
+from libc.stdint cimport uint64_t
 
 from fastmr.core.buffer cimport append_padded
-from fastmr.core.groups cimport Groups, next_group
+from fastmr.core.control cimport MERGE, USER, Control, begin_call, end_call, turn_to
+from fastmr.core.groups cimport Groups, next_group, next_value
 from fastmr.core.kernels cimport Record, equal_padded
 from fastmr.core.streams cimport RecordStream, Reduction, Sink
 from fastmr.tasks.calls cimport call_hook, emit_all
@@ -56,6 +58,7 @@ cdef class PythonReduction(Reduction):
         self._code = code
         self._context = context
         self._groups = Groups(keys)
+        self._groups.pulse = context._control.pulse
         self._groups.with_rest_of_key = with_rest
         self._role = "combiner" if combining else "reducer"
         if combining:
@@ -74,6 +77,9 @@ cdef class PythonReduction(Reduction):
         cdef Groups groups = self._groups
         cdef Context context = self._context
         cdef CombinerOutput combined = self._combined
+        cdef Control control = context._control
+        cdef set marked = context.skips.marked
+        cdef uint64_t call = 0
         context.sink = sink if combined is None else combined
         if not self._set_up:
             self._set_up = True
@@ -85,8 +91,13 @@ cdef class PythonReduction(Reduction):
             key = groups.decoded_key()
             if combined is not None:
                 combined.key, combined.target = key, sink
+                turn_to(control.pulse, USER)
+            else:
+                call = begin_call(control)
             try:
-                if self._instance is None:
+                if marked and call in marked and context.skips.skips_group(call, key):
+                    self._pass_over(call, key)
+                elif self._instance is None:
                     emit_all(context, code(key, groups.values()), self._role)
                 else:
                     emit_all(context, code(key, groups.values(), context), self._role)
@@ -94,17 +105,32 @@ cdef class PythonReduction(Reduction):
                     raise groups.failure
             except BaseException as error:
                 locate(error, f"in the {self._role}, at key {shown(key)}")
-                raise
+                if not (call and groups.failure is None and context.skips.suspect(call, error)):
+                    raise
+            end_call(control, MERGE)
+            if control.cancelled:
+                control.check()
         self.groups, self.records = groups.count, groups.records
+
+    cdef _pass_over(self, call, key):
+        cdef uint64_t records = 0
+        while next_value(self._groups):
+            records += 1
+        self._context.skips.skip_group(call, key, records)
 
 
 cdef int call_for_each_group(
     PythonReduction reduction, RecordStream stream, Sink sink
 ) except -1 with gil:
+    cdef Control control = reduction._context._control
     previous = enter(reduction._context)
+    # A combiner runs inside a call of the mapper, whose record is not to blame for its crash.
+    call, activity = control.pulse.call, control.pulse.activity
+    end_call(control, MERGE)
     try:
         reduction._call_all(stream, sink)
     finally:
+        control.pulse.call, control.pulse.activity = call, activity
         enter(previous)
         reduction._context.sink = None
         if reduction._combined is not None:

@@ -1,8 +1,8 @@
 """What map, reduce and sample attempts share while they run."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from fastmr.core.classes import ClassTable
@@ -14,11 +14,13 @@ from fastmr.core.runs import SpillNames
 from fastmr.core.streams import Sink, Source
 from fastmr.core.values import ValueCodec
 from fastmr.counters import Tally, add_tally, count
-from fastmr.formats.base import Workbench
-from fastmr.settings import REDUCERS
+from fastmr.formats.base import Split, Workbench
+from fastmr.settings import MAX_SKIPS, REDUCERS, Settings
 from fastmr.tasks.context import Context
 from fastmr.tasks.mapping import Link
 from fastmr.tasks.outputs import Outputs
+from fastmr.tasks.reports import Progress
+from fastmr.tasks.skipping import Skips
 from fastmr.tasks.stage import REDUCE, Attempt, Stage, Step
 
 
@@ -33,13 +35,34 @@ class RunningAttempt:
         self.counters: Tally = {}
         self.step_counters: dict[int, Tally] = defaultdict(dict)
         self.user_counters: dict[int, Tally] = defaultdict(dict)
-        self.new_path = SpillNames(stage.scratch, attempt.id)
+        self.new_path = SpillNames(
+            stage.spill_directories, attempt.id, turn=attempt.task.number + attempt.number
+        )
         self.passes = MergePasses(stage.options, self.new_path, control)
         settings = stage.settings.with_values(_task_settings(stage, attempt))
-        self.bench = Workbench(settings, KeyCodec(ValueCodec(classes)), control)
+        keys, may_skip = KeyCodec(ValueCodec(classes)), settings[MAX_SKIPS["map"]] > 0
+        self.bench = Workbench(settings, keys, control, stage.scratch, may_skip)
         self.outputs = Outputs(stage, attempt, self.bench)
-        # Each step that a mapper ran for, with what it read from and wrote to.
-        self.flows: list[tuple[Step, Source | Sink, Sink]] = []
+        self.skips = Skips(attempt, settings, control, self.counters, self.outputs.skips_path)
+        self.damaged: dict[int, str] = {}
+        self.hot_keys: list[tuple[str, int]] = []
+        self.measure: Callable[[Progress], Progress] = lambda progress: progress
+        self._settings = settings
+        self._last_progress = Progress(attempt.id)
+        control.gauge = self._progress
+
+    def close(self) -> None:
+        self.bench.control.gauge = None
+        del self.measure  # It holds the task's buffers, and refers back here.
+        try:
+            self.outputs.abandon()
+        finally:
+            self.skips.close()
+
+    def begin_split(self, number: int, split: Split) -> None:
+        """Contexts that are made from now on describe this split."""
+        self.bench.control.begin_split(number)
+        self._settings = _with_split(self.bench.settings, split)
 
     def shuffle_keys(self) -> KeyCodec:
         """A new codec for the keys as they are shuffled."""
@@ -48,8 +71,10 @@ class RunningAttempt:
 
     def context(self, step: Step, source: Source | None = None, file: str | None = None) -> Context:
         return Context(
-            self.bench.settings,
+            self._settings,
             self.user_counters[step.number],
+            self.bench.control,
+            skips=self.skips,
             files=self.stage.files,
             outputs=self.outputs,
             formats=step.outputs,
@@ -70,11 +95,17 @@ class RunningAttempt:
         for step in reversed(steps):
             context = self.context(step, source, file)
             sinks.insert(0, Link(step.mapper, context, sinks[0], self.bench.keys, step.number))
+        before = [sink.records for sink in sinks]
         yield sinks[0]
         for link in sinks[:-1]:
             assert isinstance(link, Link)
             link.close()
-        self.flows += zip(steps, sinks, sinks[1:], strict=False)
+        passed = [sink.records - earlier for sink, earlier in zip(sinks, before, strict=True)]
+        for step, taken, given in zip(steps, passed, passed[1:], strict=False):
+            self.count_step(step, taken, given)
+
+    def count_step(self, step: Step, taken: int, given: int) -> None:
+        count(self.step_counters[step.number], MAP_INPUT_RECORDS=taken, MAP_OUTPUT_RECORDS=given)
 
     def tallies(self) -> tuple[Tally, dict[int, Tally]]:
         """The attempt's counters and each step's, once every sink has counted what it was given.
@@ -84,19 +115,28 @@ class RunningAttempt:
         for counter, amount in self.counters.items():
             if counter[1] not in ("MAP_INPUT_RECORDS", "MAP_OUTPUT_RECORDS"):
                 shuffling.setdefault(counter, amount)
-        for step, taken, given in self.flows:
-            count(steps[step.number], MAP_INPUT_RECORDS=taken.records)
-            count(steps[step.number], MAP_OUTPUT_RECORDS=given.records)
         total = dict(self.counters)
         for number, own in self.user_counters.items():
             add_tally(steps[number], own)
             add_tally(total, own)
         return total, dict(steps)
 
+    def _progress(self) -> Progress:
+        """Another thread calls this, and may catch a reader as it is being closed."""
+        with suppress(Exception):
+            counters = dict(self.counters)
+            for own in list(self.user_counters.values()):
+                add_tally(counters, dict(own))
+            progress = Progress(
+                self.attempt.id, counters=counters, status=self.bench.control.status
+            )
+            self._last_progress = self.measure(progress)
+        return self._last_progress
+
 
 def _task_settings(stage: Stage, attempt: Attempt) -> dict[str, Any]:
     task = attempt.task
-    settings = {
+    return {
         REDUCERS.name: stage.reducers,
         "mapreduce.job.id": task.stage_id,
         "mapreduce.task.id": task.id,
@@ -105,8 +145,13 @@ def _task_settings(stage: Stage, attempt: Attempt) -> dict[str, Any]:
         "mapreduce.task.ismap": task.kind != REDUCE,
         "mapreduce.task.output.dir": attempt.directory,
     }
-    if task.split:
-        settings["mapreduce.map.input.file"] = task.split.file.name
-        settings["mapreduce.map.input.start"] = task.split.start
-        settings["mapreduce.map.input.length"] = task.split.length
-    return settings
+
+
+def _with_split(settings: Settings, split: Split) -> Settings:
+    return settings.with_values(
+        {
+            "mapreduce.map.input.file": split.file.name,
+            "mapreduce.map.input.start": split.start,
+            "mapreduce.map.input.length": split.length,
+        }
+    )

@@ -8,11 +8,14 @@ import itertools
 from collections.abc import Iterator
 from contextlib import closing
 
+from fastmr.core.errors import DamagedFile
 from fastmr.core.sample import KeySample
 from fastmr.core.streams import JoinedSources, Source
 from fastmr.formats.base import Split
 from fastmr.operators.base import NativeMapper
-from fastmr.tasks.map_task import map_source
+from fastmr.settings import SKIP_DAMAGED
+from fastmr.tasks.map_input import map_source
+from fastmr.tasks.map_progress import MapProgress
 from fastmr.tasks.running import RunningAttempt
 
 _WINDOWS_PER_PARTITION = 24
@@ -27,7 +30,7 @@ def run_sample(running: RunningAttempt) -> list[bytes]:
     windows = min(_MOST_WINDOWS, max(_LEAST_WINDOWS, stage.reducers * _WINDOWS_PER_PARTITION))
     stride = max(_WINDOW_BYTES, sum(whole.file.size for _, whole in files) // windows)
     passed = 0
-    for feed, whole in files:
+    for number, (feed, whole) in enumerate(files):
         starts = range(-passed % stride, whole.file.size, stride)
         passed += whole.file.size
         if not starts:
@@ -36,18 +39,28 @@ def run_sample(running: RunningAttempt) -> list[bytes]:
         if not (whole.divisible and isinstance(stage.feeds[feed].mapper, NativeMapper)):
             # A mapper's set-up may be slow, so it runs once for the file.
             sources = iter([JoinedSources(sources, _MOST_RECORDS)])
-        for source in sources:
-            with closing(source):
-                map_source(running, feed, source, whole.file.name, sample)
-            running.flows.clear()  # It would keep every window's buffer.
+        running.begin_split(number, whole)
+        try:
+            for source in sources:
+                with closing(source):
+                    map_source(running, feed, source, whole.file.name, sample, MapProgress([]))
+        except DamagedFile:
+            if not stage.settings[SKIP_DAMAGED]:  # If it is set, the file's map will list it.
+                raise
     return _bounds(sample.found, stage.reducers)
 
 
 def _windows(running: RunningAttempt, feed: int, whole: Split, starts: range) -> Iterator[Source]:
     """A window from each start, widened until it has held a record or has reached the next."""
-    input_format = running.stage.feeds[feed].format
+
+    def opened(split: Split) -> Source:
+        source = running.stage.feeds[feed].format.open_source(split, running.bench)
+        if running.skips.limit:
+            source.on_bad_record = running.skips.reject
+        return source
+
     if not whole.divisible:
-        yield input_format.open_source(whole, running.bench)
+        yield opened(whole)
         return
 
     def in_units(offset: int) -> int:
@@ -58,7 +71,7 @@ def _windows(running: RunningAttempt, feed: int, whole: Split, starts: range) ->
         length = max(1, in_units(_WINDOW_BYTES))
         while start < end:
             window = whole._replace(start=start, length=min(length, end - start))
-            source = input_format.open_source(window, running.bench)
+            source = opened(window)
             yield source
             start, length = end if source.records else start + length, 2 * length
 

@@ -1,17 +1,17 @@
-"""What a task is told, and what it reports. All of it can be pickled."""
+"""What a task is told. All of it can be pickled."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from fastmr.core.ordering import Order
-from fastmr.core.runs import SortOptions, Spill
-from fastmr.counters import Tally
-from fastmr.formats.base import InputFile, InputFormat, Split
+from fastmr.core.runs import SortOptions
+from fastmr.formats.base import InputFormat, Split
 from fastmr.formats.output import OutputFormat
 from fastmr.formats.text_output import TextOutput
 from fastmr.settings import Settings
 
 MAP, REDUCE, SAMPLE = "m", "r", "s"
+KIND_NAMES = {MAP: "map", REDUCE: "reduce", SAMPLE: "sample"}
 
 # In an attempt's directory, what holds the files whose names end in its task's number.
 NUMBERED = "_numbered"
@@ -69,7 +69,9 @@ class Recipe(NamedTuple):
 
 
 class Stage(NamedTuple):
-    """A recipe with every choice made. `files` is the cache, by alias."""
+    """A recipe with every choice made. `files` is the cache, by alias. What a resumed run may
+    reuse goes to the `spill_directories`, and anything else to `scratch`. If there can be such a
+    run, the user's modules are saved in `sources`."""
 
     feeds: tuple[Feed, ...]
     recipe: Recipe
@@ -77,11 +79,13 @@ class Stage(NamedTuple):
     settings: Settings
     options: SortOptions
     scratch: str
+    spill_directories: tuple[str, ...]
     files: Mapping[str, str]
+    sources: str | None = None
 
 
 class Task(NamedTuple):
-    """A map has one split, and a sample the whole of each file, with the number of its feed."""
+    """A map has consecutive splits, and a sample the whole of each file, each with its feed."""
 
     stage_id: str
     kind: str
@@ -98,52 +102,27 @@ class Task(NamedTuple):
         return f"{self.stage_id.partition('-')[2] or 1}-{self.kind}-{self.number:06d}"
 
     @property
-    def split(self) -> Split | None:
-        return self.splits[0][1] if self.kind == MAP else None
+    def side(self) -> str:
+        """Whose settings it follows."""
+        return "reduce" if self.kind == REDUCE else "map"
 
 
 class Attempt(NamedTuple):
     """What it leaves in its `directory` is published if it wins. A map of a total order gets the
-    `bounds` of the partitions, and a reducer the manifest of the `map_outputs`."""
+    `bounds` of the partitions, and a reducer the manifest of the `map_outputs`.
+
+    Calls of user code are numbered from 1. The `suspects` have failed before, and those to `skip`
+    have failed often enough, with the errors given.
+    """
 
     task: Task
     number: int = 0
     directory: str = ""
     bounds: list[bytes] | None = None
     map_outputs: str = ""
+    suspects: frozenset[int] = frozenset()
+    skip: Mapping[int, str] = {}
 
     @property
     def id(self) -> str:
         return f"attempt{self.task.id.removeprefix('task')}_{self.number}"
-
-
-class Rest(NamedTuple):
-    """The part of its split that a map has given back, and how long that would have taken it."""
-
-    start: int
-    length: int
-    seconds: float
-
-
-class Success(NamedTuple):
-    """`counters` are the stage's, as Hadoop counts a chain. `spool` is a part kept in scratch."""
-
-    attempt: Attempt
-    counters: Tally
-    step_counters: dict[int, Tally]
-    spills: tuple[Spill, ...] = ()
-    spool: InputFile | None = None
-    rest: Rest | None = None
-    bounds: list[bytes] | None = None
-
-
-class Failure(NamedTuple):
-    """`error` is there only if the attempt ran in the driver's own process."""
-
-    attempt: Attempt
-    message: str
-    details: str = ""
-    error: BaseException | None = None
-
-
-Outcome = Success | Failure

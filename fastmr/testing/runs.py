@@ -50,7 +50,7 @@ def run_job(
     """Each of the `inputs` is an iterable of records. A join takes several."""
     if not inputs or any(isinstance(records, str | bytes) for records in inputs):
         raise TypeError('the records go in a list, such as ["a line"]')
-    resources = Resources(memory="64M", executor="inline", files=files)
+    resources = Resources(memory="64M", executor="inline", files=files, history=False)
     steps = [
         dataclasses.replace(step, outputs=dict.fromkeys(step.outputs, SpoolOutput()))
         for step in steps_of(job)

@@ -68,7 +68,7 @@ def test_few_files_are_open_and_none_is_written_twice(here, pairs):
     def mapper(line):
         for n in range(600):
             yield (n % 30, n % 2), (n, padding)
-        most.append(sum("staging" in file.path for file in psutil.Process().open_files()))
+        most.append(sum("staging/tasks" in file.path for file in psutil.Process().open_files()))
 
     inner = fastmr.PairsOutput() if pairs else None
     output = fastmr.PartitionedOutput(["a", "b"], inner)

@@ -1,0 +1,54 @@
+"""The words in which a job tells that it has failed."""
+
+import os
+from collections.abc import Callable, Sequence
+
+from fastmr.core.errors import Cancelled, FastmrError, place_of
+from fastmr.errors import JobFailed
+from fastmr.sizes import format_size
+from fastmr.tasks.reports import TaskFailed
+
+
+def as_job_failed(
+    error: BaseException, scrub: Callable[[str], str], scratch: Sequence[str]
+) -> JobFailed | None:
+    """None for an error that is to reach the caller as it is."""
+    details, kind, full = "", type(error), None
+    cause: BaseException | None = None
+    if isinstance(error, TaskFailed):
+        failure = error.failure
+        message, details, cause, full = str(error), failure.details, failure.error, failure.full
+    elif isinstance(error, FastmrError):
+        message = f"{place_of(error)}: {error}" if place_of(error) else str(error)
+    elif isinstance(error, Cancelled):
+        message = "the job was killed"
+    elif isinstance(error, OSError) and not isinstance(error, BrokenPipeError):
+        from fastmr.tasks.failures import describe_os_error, is_full  # Slow to import.
+
+        message, kind, cause = describe_os_error(error), OSError, error
+        full = str(error.filename or "") if is_full(error) else None
+    else:
+        return None
+    if full is not None:
+        message += f"\n{_about_full_disk(full, scratch)}"
+    failed = JobFailed(scrub(message), scrub(details), kind)
+    failed.__cause__ = cause if str(failed) == message else None  # It would show the secret.
+    return failed
+
+
+def how_to_resume(directory: str, size: int) -> str:
+    return (
+        f"The finished work is kept in {directory} ({format_size(size)}). Run the job again with "
+        "--resume or resume=True to reuse it, or remove it with: fastmr clean"
+    )
+
+
+def _about_full_disk(path: str, scratch: Sequence[str]) -> str:
+    roots = [os.path.dirname(d) for d in scratch if not path or path.startswith(d + os.sep)]
+    if not roots:
+        return f"The disk of {os.path.dirname(path)} is full. Make room, or write elsewhere"
+    which = "is full" if path else "or that of the output is full"
+    return (
+        f"The disk of the scratch directory {', '.join(roots)} {which}. Name a larger one, or "
+        "several, with --scratch, scratch= or FASTMR_SCRATCH"
+    )

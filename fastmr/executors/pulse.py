@@ -1,0 +1,48 @@
+"""The memory that a worker shares with its driver: a Pulse, and after it room for a stack.
+
+The driver can read it when the worker is stuck with the GIL, and after the worker has crashed.
+"""
+
+import os
+import struct
+from typing import NamedTuple
+
+from fastmr.core.control import PULSE_BYTES
+
+_LAYOUT = struct.Struct("QQqII224s")
+_LONGEST_STACK = 64 << 10
+
+
+class Pulse(NamedTuple):
+    """The fields are those of core/control.pxd."""
+
+    beats: int
+    call: int
+    position: int
+    split: int
+    activity: int
+    label: bytes
+
+
+def new_pulse_file() -> int:
+    """Its descriptor, placed where a stack is to be written."""
+    descriptor = os.memfd_create("fastmr-pulse")
+    try:
+        clear_pulse(descriptor)
+        os.lseek(descriptor, PULSE_BYTES, os.SEEK_SET)
+    except BaseException:
+        os.close(descriptor)
+        raise
+    return descriptor
+
+
+def clear_pulse(descriptor: int) -> None:
+    os.pwrite(descriptor, bytes(PULSE_BYTES), 0)
+
+
+def read_pulse(descriptor: int) -> Pulse:
+    return Pulse(*_LAYOUT.unpack(os.pread(descriptor, PULSE_BYTES, 0)))
+
+
+def read_stack(descriptor: int) -> str:
+    return os.pread(descriptor, _LONGEST_STACK, PULSE_BYTES).decode("utf-8", "replace")

@@ -1,0 +1,142 @@
+"""Decide which of an earlier run's work still holds, from fingerprints of what it rested on."""
+
+import functools
+import json
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from fastmr import settings
+from fastmr.cache import Cache
+from fastmr.core.classes import ClassTable
+from fastmr.formats.base import InputFile
+from fastmr.operators.base import BuiltInReducer
+from fastmr.placement import Placement
+from fastmr.scheduling.ledger import Ledger
+from fastmr.scheduling.reuse import LENIENCE, REDUCE_SIDE, Basis
+from fastmr.scratch import Scratch
+from fastmr.settings import Setting, Settings
+from fastmr.tasks.stage import REDUCE
+
+if TYPE_CHECKING:
+    from fastmr.fingerprints.objects import Fingerprint
+
+_LENIENT = (
+    *settings.MAX_SKIPS.values(),
+    *settings.FAILURES_PERCENT.values(),
+    settings.SKIP_DAMAGED,
+)
+
+
+class Resumption:
+    """Unless it `notes_work`, there will be nothing to resume from. Call begin() before tasks."""
+
+    def __init__(self, scratch: Scratch, *, notes_work: bool) -> None:
+        self.ledger = Ledger(os.path.join(scratch.path, "ledger") if notes_work else None)
+        self.sources = os.path.join(scratch.path, "sources") if notes_work else None
+        self.notices: list[str] = []
+        self._scratch = scratch
+        self._sides: list[tuple[Fingerprint, Fingerprint]] = []
+        self._shared: dict[str, str] = {}
+        self._modules: Sequence[str] = ()
+
+    @property
+    def has_work(self) -> bool:
+        return any(True for _ in self.ledger.entries())
+
+    def begin(
+        self, stages: Sequence[Placement], chosen: Settings, cache: Cache, classes: ClassTable
+    ) -> None:
+        if not self.ledger.is_kept:
+            return
+        from fastmr.fingerprints.numbering import Numbering  # Slow to import.
+        from fastmr.fingerprints.objects import fingerprint
+
+        self._sides = [
+            (fingerprint(*maps), fingerprint(*rest)) for maps, rest in map(_sides, stages)
+        ]
+        self._modules = cache.modules
+        harmless = {row.name for row in _harmless_settings()}
+        telling = {name: chosen.given[name] for name in sorted(set(chosen.given) - harmless)}
+        self._shared = {
+            "a setting": fingerprint(telling).digest,
+            "a cached file": fingerprint(cache.stamps).digest,
+            LENIENCE: repr([chosen[row] for row in _LENIENT]),
+        }
+        known = [kind for sides in self._sides for side in sides for kind in side.classes]
+        numbering = Numbering(classes, known, stored=self.ledger.earlier_classes)
+        self.ledger.class_names = numbering.names
+        if self.ledger.was_of_other_version:
+            self.notices.append("the work that another version of fastmr kept is done again")
+        elif self.has_work and not numbering.is_whole:
+            self.notices.append("the earlier run's records hold a class that this job lacks")
+        if self.notices:
+            self.ledger.clear()
+        if unknown := [why for sides in self._sides for side in sides for why in side.unknown]:
+            self.notices += [f"what uses {unknown[0]} cannot be resumed"] * self._scratch.resumed
+
+    def basis(self, stage: int, files: Sequence[tuple[int, InputFile]], reducers: int) -> Basis:
+        if not self.ledger.is_kept:
+            return Basis({}, lambda kind, record: [])
+        from fastmr.fingerprints.objects import fingerprint
+
+        maps, rest = self._sides[stage - 1]
+        # A spool's path holds the id of the attempt that wrote it.
+        inputs = [(feed, file.name, file.size, file.stamp or file.path) for feed, file in files]
+        prints = {
+            "the input" if stage == 1 else "the step before": fingerprint(inputs).digest,
+            "the mapper, or what else the maps use": maps.digest,
+            "the number of reducers": str(reducers),
+            REDUCE_SIDE: rest.digest,
+            **self._shared,
+        }
+
+        @functools.cache
+        def edited(kind: str, record: str) -> list[str]:
+            from fastmr.fingerprints.changes import changed_modules
+
+            assert self.sources
+            uses = maps.uses | rest.uses if kind == REDUCE else maps.uses
+            return changed_modules(json.loads(record), uses, self.sources, self._modules)
+
+        return Basis(prints, lambda kind, record: edited(kind, json.dumps(record)))
+
+    def remove_unlisted(self) -> None:
+        """Remove the spills of attempts that did not finish."""
+        listed = {path for entry in self.ledger.entries() for path, _ in entry.files}
+        for directory in self._scratch.spill_directories:
+            with suppress(OSError):
+                for name in os.listdir(directory):
+                    path = os.path.join(directory, name)
+                    if name.endswith((".spill", ".spool")) and path not in listed:
+                        os.unlink(path)
+
+
+def _sides(stage: Placement) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+    """What the maps depend on, and what only the reducers do."""
+    recipe = stage.recipe
+    output = (recipe.output_format, recipe.lazy_output, recipe.short_names)
+    if recipe.reducers == 0:
+        return (stage.feeds, recipe.steps, output), ()
+    # A built-in reducer may combine, or have its inputs tagged.
+    built_in = recipe.reducer.map_side() if isinstance(recipe.reducer, BuiltInReducer) else None
+    shuffle = (recipe.combiner, built_in, recipe.partitioner, recipe.order, recipe.total_order)
+    return (stage.feeds, recipe.steps, shuffle), (recipe.reducer, recipe.after, output)
+
+
+def _harmless_settings() -> set[Setting]:
+    """Those that cannot change what a task that succeeds has written."""
+    topics = (
+        settings.faults,
+        settings.sorting,
+        settings.commits,
+        settings.scratch,
+        settings.watching,
+    )
+    named = [value for topic in topics for value in vars(topic).values()]
+    rows = [row for value in named for row in (value.values() if type(value) is dict else [value])]
+    rows += (settings.JOB_NAME, settings.MAX_COUNTERS, settings.COMBINE_FILES, settings.MAX_BLOCK)
+    rows += (settings.UBER, settings.UBER_MAPS, settings.UBER_REDUCERS, settings.UBER_BYTES)
+    environment = {*settings.ENVIRONMENT.values(), settings.CHILD_ENVIRONMENT}
+    return {row for row in rows if isinstance(row, Setting)} - environment

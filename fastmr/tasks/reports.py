@@ -1,0 +1,118 @@
+"""What an attempt reports. All of it can be pickled."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from fastmr.core.runs import Spill
+from fastmr.counters import Tally
+from fastmr.formats.base import InputFile
+from fastmr.tasks.stage import Attempt
+
+# Why an attempt failed: an exception, a fatal signal or an exit of its own, a signal from outside,
+# silence, its memory limit, or a spill that is missing or damaged.
+ERROR, CRASH, KILLED, TIMEOUT, MEMORY, LOST_INPUT = (
+    "error", "crash", "killed", "timeout", "memory", "lost input",
+)  # fmt: skip
+
+
+class Rest(NamedTuple):
+    """What a map gives back: the splits after the one numbered `split`, and of that one
+    what lies from `start` on, if anything. It would have taken the map that many `seconds`."""
+
+    split: int
+    start: int | None
+    seconds: float
+
+
+class Skipped(NamedTuple):
+    place: str
+    error: str
+    record: str | None
+
+
+class Observations(NamedTuple):
+    """For those who watch the job. docs/journal.md describes the fields."""
+
+    seconds: Mapping[str, float] = {}
+    hot_keys: tuple[tuple[str, int], ...] = ()
+    profile: Mapping[str, Any] | None = None
+    status: str | None = None
+
+
+class Success(NamedTuple):
+    """`counters` are the stage's, as Hadoop counts a chain. `spool` is a part kept in scratch,
+    `skipped` the first of what was skipped, and `modules` the user's own that it had loaded."""
+
+    attempt: Attempt
+    counters: Tally
+    step_counters: dict[int, Tally]
+    spills: tuple[Spill, ...] = ()
+    spool: InputFile | None = None
+    rest: Rest | None = None
+    bounds: list[bytes] | None = None
+    skipped: tuple[Skipped, ...] = ()
+    modules: Any = None
+    observations: Observations = Observations()
+
+
+class Failure(NamedTuple):
+    """Failures with one `signature` are the same mistake, and a `final` one is sure to recur.
+
+    `suspects` are the calls of user code that failed, `damaged` the splits whose files are, and
+    `lost` the path of a spill. `full` is the file, if known, for which a disk had no room. With
+    `fewer_workers`, memory may have run out. `error` is there only for an attempt in the driver.
+    """
+
+    attempt: Attempt
+    message: str
+    details: str = ""
+    cause: str = ERROR
+    signature: str | None = None
+    final: bool = False
+    suspects: Mapping[int, str] = {}
+    damaged: Mapping[int, str] = {}
+    lost: str = ""
+    full: str | None = None
+    fewer_workers: bool = False
+    error: BaseException | None = None
+
+    @property
+    def gist(self) -> str:
+        """Its place and its error on one line, without the traceback."""
+        first, *more = self.message.splitlines() or [""]
+        errors = [line for line in more if re.match(r"[\w.]+(: |$)", line)]
+        return f"{first} {errors[-1]}" if errors and first.endswith(":") else first
+
+
+class Progress(NamedTuple):
+    """`size` is the bytes that it has to read in all. A reducer has `shuffled` once its last merge
+    has begun."""
+
+    attempt_id: str
+    fraction: float = 0.0
+    size: int = 0
+    shuffled: bool = False
+    counters: Mapping[tuple[str, str], float] = {}
+    status: str | None = None
+
+
+class Printed(NamedTuple):
+    """`stream` is "stdout", "stderr" or "log". A log record may be a `warning`, or worse."""
+
+    attempt_id: str
+    stream: str
+    text: str
+    warning: bool = False
+
+
+Outcome = Success | Failure
+Report = Outcome | Progress | Printed
+
+
+class TaskFailed(Exception):
+    """A task was given up, and its job cannot do without it. The `remark` says why."""
+
+    def __init__(self, failure: Failure, remark: str = "") -> None:
+        super().__init__(f"{failure.message}\n{remark}" if remark else failure.message)
+        self.failure = failure
