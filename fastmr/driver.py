@@ -326,7 +326,7 @@ class Run:
 
     def _record_failure(self, error: BaseException, failed: JobFailed | None) -> None:
         if not self._has_begun:
-            self._begin(0)
+            self._begin(1)
         if failed and not self._cancellation.is_asked:
             self._finish("failed", str(failed), failed.details)
         elif isinstance(error, Exception) and not failed:

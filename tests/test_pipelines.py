@@ -151,6 +151,6 @@ def test_any_damage_to_a_pairs_file_is_an_error(here):
 
 def test_pairs_and_text_are_not_taken_for_each_other(here):
     store([(1, 2)])
-    assert "Use PairsInput()" in failure(COUNT, "pairs")
+    assert "or PairsInput()" in failure(COUNT, "pairs")
     with pytest.raises(fastmr.JobFailed, match="is not a pairs file"):
         read("one.txt")

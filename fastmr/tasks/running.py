@@ -113,7 +113,9 @@ class RunningAttempt:
         steps = self.step_counters
         shuffling = steps[self.stage.recipe.steps[-1].number]
         for counter, amount in self.counters.items():
-            if counter[1] not in ("MAP_INPUT_RECORDS", "MAP_OUTPUT_RECORDS"):
+            if counter[1] == "MAP_OUTPUT_RECORDS":  # A combine table counts only as it drains.
+                shuffling[counter] = amount
+            elif counter[1] != "MAP_INPUT_RECORDS":
                 shuffling.setdefault(counter, amount)
         total = dict(self.counters)
         for number, own in self.user_counters.items():

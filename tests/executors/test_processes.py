@@ -101,8 +101,8 @@ def test_a_signal_ends_a_native_job(name, number, scratch):
 @pytest.mark.parametrize(
     ("role", "die", "expected"),
     [
-        ("mapper", "kill", "mapping in.txt from 0 was ended by signal 9"),
-        ("reducer", "exit", "reducing partition 0 exited with status 0"),
+        ("mapper", "kill", "mapping in.txt at position 0 was ended by signal 9"),
+        ("reducer", "exit", "reducing the key 'a' of partition 0 exited with status 0"),
     ],
 )
 def test_a_dead_worker_fails_the_job(role, die, expected):
@@ -129,8 +129,9 @@ def test_a_failed_write_is_one_error_and_leaves_nothing(name, most):
     words = ["-m", "fastmr", name, "in.txt", "-o", "out", "--quiet"]
     done = python("-B", *words, preexec_fn=limited(resource.RLIMIT_FSIZE, most))
     assert done.status == 1
-    [line] = done.err.splitlines()
+    line, *how_to_resume = done.err.splitlines()
     assert "File too large" in line
+    assert all("--resume" in line for line in how_to_resume)
     assert os.listdir() == ["in.txt"]
 
 

@@ -130,13 +130,15 @@ LARGE = b"".join(b"%07d\t%s\n" % (n, b"x" * 91) for n in range(105_000))
 def test_a_command_may_flood_both_pipes(stream):
     log = stream(LARGE, "-mapper", "tee /dev/stderr", "-reducer", "cat", "--quiet")
     assert output_of("out") == LARGE
-    assert len(log) == len(LARGE)
+    assert LARGE.decode().startswith(log[:5000])
+    assert len(log) < 20_000
+    assert "fastmr logs" in log
 
 
 def test_a_failing_command_gives_its_status_and_last_words(stream):
     log = stream(LARGE, "-mapper", "sh -c 'echo x; echo last words >&2; exit 3'", status=1)
     assert "status 3" in log
-    assert log.endswith("standard error ends:\nlast words\n")
+    assert "standard error ends:\nlast words\nThe task failed 4 times" in log
 
 
 def test_grep_without_a_match_fails_unless_allowed(stream):
