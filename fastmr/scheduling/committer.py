@@ -12,12 +12,13 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 
 from fastmr.core.errors import BadInput
 from fastmr.formats.base import InputFile
+from fastmr.scratch.directory import remove_tree
 from fastmr.tasks.stage import NUMBERED, Attempt, Task
 
 SUCCESS = "_SUCCESS"
@@ -68,9 +69,14 @@ class Committer:
             self.discard_task(attempt.task)
             directory = self._directory_of(attempt.task)
             os.rename(attempt.directory, directory)
-            if self._receipts:
-                receipt = json.dumps([_boot(), files_under(directory)])
-                write_file(os.path.join(self._receipts, attempt.task.name), receipt.encode())
+            self._write_receipt(attempt.task)
+
+    def revise(self, change: Callable[[dict[str, str]], None]) -> None:
+        """Just before commit_job(), let `change` replace some of the files. It gets their paths, by
+        the relative path that each is to have."""
+        change(self._output_files())
+        for task, _ in self._places:
+            self._write_receipt(task)
 
     def abort_task(self, attempt: Attempt) -> None:
         if attempt.directory:
@@ -91,9 +97,9 @@ class Committer:
 
     def discard_task(self, task: Task) -> None:
         if self._receipts:
-            remove(os.path.join(self._receipts, task.name))
+            remove_tree(os.path.join(self._receipts, task.name))
         if self._temporary:
-            remove(self._directory_of(task))
+            remove_tree(self._directory_of(task))
 
     def put_in_order(self, tasks: Iterable[Task]) -> None:
         """Maps are numbered as they start, but their files by the order of their input.
@@ -112,9 +118,14 @@ class Committer:
         os.makedirs(self._receipts, exist_ok=True)
         self._remove_attempts()
 
+    def _write_receipt(self, task: Task) -> None:
+        if self._receipts:
+            receipt = json.dumps([_boot(), files_under(self._directory_of(task))])
+            write_file(os.path.join(self._receipts, task.name), receipt.encode())
+
     def _remove_attempts(self) -> None:
         for name in set(os.listdir(self._temporary)).difference(os.listdir(self._receipts)):
-            remove(os.path.join(self._temporary, name))
+            remove_tree(os.path.join(self._temporary, name))
 
     def _directory_of(self, task: Task) -> str:
         return os.path.join(self._temporary, task.name)
@@ -178,16 +189,6 @@ def naming(path: str) -> Iterator[None]:
 def write_file(path: str, data: bytes, mode: str = "wb") -> None:
     with naming(path), open(path, mode) as file:
         file.write(data)
-
-
-def remove(path: str) -> None:
-    """Whatever is there, as far as it can be."""
-    try:
-        os.unlink(path)
-    except FileNotFoundError:
-        pass
-    except OSError:
-        shutil.rmtree(path, ignore_errors=True)
 
 
 @cache

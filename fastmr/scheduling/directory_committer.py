@@ -12,13 +12,13 @@ from fastmr.scheduling.committer import (
     Committer,
     files_under,
     naming,
-    remove,
     write_file,
 )
 from fastmr.scheduling.gathering import carry_over, gather, old_files
 from fastmr.scheduling.staging import NewParents, Staging, is_staging, staging_name
 from fastmr.scheduling.syncing import WriteBack, sync, sync_all
 from fastmr.scratch import note_outside, staged_outside
+from fastmr.scratch.directory import remove_tree
 from fastmr.tasks.stage import Attempt
 
 
@@ -60,7 +60,7 @@ class DirectoryCommitter(Committer):
             self._keep_tasks_in(staging.tasks, scratch)
             for other in earlier:
                 other.remove()
-            remove(self._suspended)
+            remove_tree(self._suspended)
             if self._in_place:
                 self._claim(staging)
         except OSError as error:

@@ -11,10 +11,11 @@ from fastmr.core.errors import BadInput
 from fastmr.formats.base import InputFile
 from fastmr.formats.names import is_url, local_path
 from fastmr.masking import masked_urls
-from fastmr.scheduling.committer import Committer, naming, remove
+from fastmr.scheduling.committer import Committer, naming
 from fastmr.scheduling.staging import NewParents, staging_name
 from fastmr.scheduling.syncing import sync
 from fastmr.scratch import note_outside, staged_outside
+from fastmr.scratch.directory import remove_tree
 from fastmr.tasks.stage import NUMBERED, REDUCE, Attempt, Task
 
 _COPY_BYTES = 1 << 20
@@ -33,7 +34,7 @@ class StreamCommitter(Committer):
     def setup_job(self, job_id: str, scratch: str, inputs: Sequence[InputFile]) -> None:
         self._temporary = os.path.join(scratch, "parts")
         if scratch:
-            remove(self._temporary)
+            remove_tree(self._temporary)
 
     def has_task(self, task: Task) -> bool:
         """A map leaves nothing here, and a part is gone once it has been copied."""
@@ -86,7 +87,7 @@ class FileCommitter(StreamCommitter):
                 self._check_replaceable(existing, inputs)
             if scratch:
                 for earlier in staged_outside(scratch):
-                    remove(earlier)
+                    remove_tree(earlier)
                 note_outside(scratch, self.staged)
             self._parents.make(os.path.dirname(self._target))
             self._stream = open(self.staged, "xb")  # noqa: SIM115

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from fastmr.scheduling.committer import remove
+from fastmr.scratch.directory import remove_tree
 
 _AT_FDCWD = -100
 _RENAME_EXCHANGE = 2
@@ -59,7 +59,7 @@ def repair(target: str) -> bool:
             return True
         # Under its own name, what a second crash left of it could be put back one day.
         spent = _beside(target, "spent")
-        remove(spent)
+        remove_tree(spent)
         os.rename(aside, spent)
         shutil.rmtree(spent, ignore_errors=True)
         return False
@@ -82,7 +82,7 @@ def turn_at(target: str) -> Iterator[None]:
                 try:
                     yield
                 finally:
-                    remove(path)
+                    remove_tree(path)
                 return
 
 

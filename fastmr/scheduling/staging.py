@@ -4,7 +4,8 @@ import fcntl
 import os
 from contextlib import suppress
 
-from fastmr.scheduling.committer import remove, write_file
+from fastmr.scheduling.committer import write_file
+from fastmr.scratch.directory import remove_tree
 
 _SUFFIX = ".staging"
 
@@ -77,7 +78,7 @@ class Staging:
     def remove(self) -> None:
         try:
             self.take_back()
-            remove(self.path)
+            remove_tree(self.path)
         finally:
             self.release()
 
@@ -96,7 +97,7 @@ class Staging:
                 names = set(map(os.fsdecode, file.read().split(b"\0")[:-1]))
             if unmoved := os.listdir(self.output):
                 for name in names.difference(unmoved):
-                    remove(self._placed(name))
+                    remove_tree(self._placed(name))
             os.unlink(self.placing)
 
     def _placed(self, name: str) -> str:

@@ -13,7 +13,7 @@ import io
 import json
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from itertools import count
 from typing import NamedTuple
@@ -104,6 +104,15 @@ class StoreCommitter(Committer):
     def put_in_order(self, tasks: Iterable[Task]) -> None:
         super().put_in_order(tasks := list(tasks))
         for task in tasks:  # An earlier run may have committed it.
+            self._upload_task(task)
+
+    def revise(self, change: Callable[[dict[str, str]], None]) -> None:
+        before = files_under(self._temporary)
+        super().revise(change)
+        for name, size_and_time in files_under(self._temporary).items():
+            if size_and_time != before.get(name):
+                self._uploads.pop(os.path.join(self._temporary, name)).done.cancel()
+        for task, _ in self._places:
             self._upload_task(task)
 
     def commit_job(self) -> None:

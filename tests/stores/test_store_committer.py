@@ -88,6 +88,15 @@ def test_only_the_winning_attempts_are_published(place):
     assert place.files("out") == NEW
 
 
+def test_a_file_that_is_revised_is_uploaded_again(place):
+    job = place.job()
+    job.commit(0, NEW | {"a": b"first draft"})
+    job.committer.put_in_order([job.task(0)])
+    job.committer.revise(lambda paths: os.rename(write("revised", NEW["a"]), paths["a"]))
+    job.committer.commit_job()
+    assert place.files("out") == NEW
+
+
 def test_a_failed_job_leaves_nothing_and_can_be_resumed(place):
     first = place.job()
     first.commit(0, NEW)
