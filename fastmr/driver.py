@@ -216,10 +216,11 @@ class Run:
         return place(recipe, feeds, files, self.settings, asked, committer.overhead_bytes)
 
     def _is_resumable(self, stages: Sequence[Placement]) -> bool:
-        sizes = [file.size for _, file in self._files]
-        is_quick = all(s.executor == "threads" for s in stages) and sum(sizes) < _WORTH_RESUMING
+        size = sum(file.size for _, file in self._files)
+        is_quick = all(stage.executor == "threads" for stage in stages) and size < _WORTH_RESUMING
         worth_it = self.scratch.resumed or not is_quick
-        return worth_it and self.scratch.can_be_kept and UNKNOWN_SIZE not in sizes
+        can_be_compared = all(file.stamp for _, file in self._files)  # A pipe cannot.
+        return worth_it and can_be_compared and self.scratch.can_be_kept
 
     def _runner(
         self, stages: Sequence[Placement], committer: Committer, resumption: Resumption

@@ -17,7 +17,7 @@ from fastmr.scheduling.ledger import Ledger
 from fastmr.scheduling.reuse import LENIENCE, REDUCE_SIDE, Basis
 from fastmr.scratch import Scratch
 from fastmr.settings import Setting, Settings
-from fastmr.tasks.stage import REDUCE
+from fastmr.tasks.stage import REDUCE, SPOOL_SUFFIX
 
 if TYPE_CHECKING:
     from fastmr.fingerprints.objects import Fingerprint
@@ -109,7 +109,7 @@ class Resumption:
             with suppress(OSError):
                 for name in os.listdir(directory):
                     path = os.path.join(directory, name)
-                    if name.endswith((".spill", ".spool")) and path not in listed:
+                    if name.endswith((".spill", SPOOL_SUFFIX)) and path not in listed:
                         os.unlink(path)
 
 

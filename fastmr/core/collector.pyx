@@ -13,6 +13,7 @@ from fastmr.core.kernels cimport MAX_RECORD_HEADER, copy_padded, put_record_padd
 from fastmr.core.keys cimport KeyCodec
 from fastmr.core.partition cimport Partitioner
 from fastmr.core.ring cimport claim, commit
+from fastmr.core.sort cimport SpillControl
 from fastmr.core.spill cimport SpillWriter
 
 import operator
@@ -78,14 +79,14 @@ cdef class Collector(Sink):
         self.spills = []
         self._options = options
         self._new_path = new_path
-        self._control = control
+        self._control = SpillControl(control)
         self._combiner = combiner
         self._choose = choose
         self._partitions = partitioner.count
         self._spill_at = int(options.ring_bytes * options.spill_percent)
         self.max_records = max(1, options.ring_bytes // RING_BYTES_PER_RECORD)
         self._ring = Ring(options.ring_bytes)
-        self._run = SortedRun(self.max_records, partitioner, choose is not None)
+        self._run = SortedRun(self.max_records, partitioner, choose is not None, self._control)
         self._run.owner = self._ring
 
     def finish(self):
@@ -106,8 +107,9 @@ cdef class Collector(Sink):
         return self._run
 
     def close(self):
-        """Wait for the spilling thread, and free the memory. Spills are the caller's to remove."""
+        """Stop the spilling thread, and free the memory. Spills are the caller's to remove."""
         if self._spilling is not None:
+            self._control.cancelled = True
             (<Spilling>self._spilling).wait()
         self._failure = self._failure or FastmrError("a pair was written after its task had ended")
         self._spilling = self._run = None

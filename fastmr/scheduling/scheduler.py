@@ -1,8 +1,10 @@
 """Run a stage's maps and then its reducers, on whatever executor the dispatcher has."""
 
 import math
+import os
 import time
 from collections import Counter
+from contextlib import suppress
 
 from fastmr import settings
 from fastmr.core.errors import DamagedFile
@@ -18,7 +20,7 @@ from fastmr.scheduling.reuse import Done, Reuse, Won, digest_of_attempts
 from fastmr.scheduling.schedule import Schedule
 from fastmr.tasks.manifest import write_manifest
 from fastmr.tasks.reports import Failure, Success, TaskFailed
-from fastmr.tasks.stage import MAP, REDUCE, SAMPLE, Task
+from fastmr.tasks.stage import MAP, REDUCE, SAMPLE, SPOOL_SUFFIX, Task
 
 # A small job that has taken this long in one worker is not small.
 _UBER_SECONDS = 0.5
@@ -179,6 +181,10 @@ class Scheduler:
         elif failure.damaged:
             portion = self._maps.portions[task.number]
             self._skip_files({portion[n].file_number: e for n, e in failure.damaged.items()})
+        elif given_up and failure.lost.endswith(SPOOL_SUFFIX):
+            with suppress(FileNotFoundError):  # So that a resumed run repeats the step before.
+                os.unlink(failure.lost)
+            raise TaskFailed(given_up)
         elif given_up and task.kind == SAMPLE:
             raise TaskFailed(given_up)
         elif given_up and task.kind == REDUCE:

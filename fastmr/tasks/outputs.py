@@ -11,7 +11,7 @@ from fastmr.formats.base import InputFile, Workbench
 from fastmr.formats.memory import SpoolOutput
 from fastmr.formats.output import Destination, OutputFormat, Writer
 from fastmr.settings import BASENAME
-from fastmr.tasks.stage import NUMBERED, Attempt, Stage
+from fastmr.tasks.stage import NUMBERED, SPOOL_SUFFIX, Attempt, Stage
 
 RESERVED_NAMES = ("_SUCCESS", "_temporary", NUMBERED)
 
@@ -31,7 +31,9 @@ class Outputs:
     def part(self, before: tuple[int, int, int] = (0, 0, 0)) -> Sink:
         output_format = self._stage.recipe.output_format
         if output_format is None:
-            self._part = Destination(self._stage.spill_directories[0], f"{self._attempt.id}.spool")
+            self._part = Destination(
+                self._stage.spill_directories[0], self._attempt.id + SPOOL_SUFFIX
+            )
         else:
             name = self._bench.settings[BASENAME] + self._label
             self._part = Destination(self._numbered(), name, before, self._attempt.id)

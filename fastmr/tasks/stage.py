@@ -15,6 +15,8 @@ KIND_NAMES = {MAP: "map", REDUCE: "reduce", SAMPLE: "sample"}
 
 # In an attempt's directory, what holds the files whose names end in its task's number.
 NUMBERED = "_numbered"
+# How the name of a part that stays in scratch ends.
+SPOOL_SUFFIX = ".spool"
 
 
 class Feed(NamedTuple):
