@@ -4,18 +4,10 @@ Only DamagedFile may be raised, and every way of reading a file has to give the 
 """
 
 import io
-import sys
-from pathlib import Path
 
-import atheris
-
-with atheris.instrument_imports(include=["fastmr.formats.codecs"]):
-    from fastmr.core.errors import DamagedFile
-    from fastmr.formats.codecs import CODECS, SNIFF_BYTES, bzip2_blocks, lzo_index, sniff
-    from tests.formats.codecs.samples import LINES, Trickle, compressed, decoded
-
-    for codec in CODECS:  # A format's module is imported at its first use.
-        decoded(codec.name, compressed(codec.name, b""))
+from fastmr.core.errors import DamagedFile
+from fastmr.formats.codecs import CODECS, SNIFF_BYTES, bzip2_blocks, lzo_index, sniff
+from tests.formats.codecs.samples import LINES, Trickle, compressed
 
 MAX_BLOCK = 4 << 20
 
@@ -52,12 +44,3 @@ def check(data):
         assert content_of(chunk for _, chunk in blocks) == content
     if codec.name == "lzo":
         assert content_of(by_index(file)) == content
-
-
-if __name__ == "__main__":
-    corpus = Path(sys.argv[1])
-    corpus.mkdir(parents=True, exist_ok=True)
-    for number, seed in enumerate(seeds()):
-        (corpus / f"seed-{number}").write_bytes(seed)
-    atheris.Setup(sys.argv, check)
-    atheris.Fuzz()

@@ -316,9 +316,12 @@ cdef class KeyCodec:
             return None
         if tag == K_MINUS_INFINITY or tag == K_INFINITY or tag == K_NAN:
             return NAN if tag == K_NAN else INFINITY if tag == K_INFINITY else -INFINITY
-        if tag == K_DATE:
-            return date.fromordinal(take_big(key, 3, flip))
-        if tag == K_DATETIME or tag == K_UTC_DATETIME:
-            first = datetime(1, 1, 1, tzinfo=None if tag == K_DATETIME else UTC)
-            return first + timedelta(0, 0, <int64_t>take_big(key, 8, flip) - DAY)
+        try:
+            if tag == K_DATE:
+                return date.fromordinal(take_big(key, 3, flip))
+            if tag == K_DATETIME or tag == K_UTC_DATETIME:
+                first = datetime(1, 1, 1, tzinfo=None if tag == K_DATETIME else UTC)
+                return first + timedelta(0, 0, <int64_t>take_big(key, 8, flip) - DAY)
+        except (ValueError, OverflowError):
+            pass
         fail_damaged()

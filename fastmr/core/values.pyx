@@ -49,10 +49,23 @@ cdef bytes utf8_from_str(object text):
 cdef object str_from_utf8(const uint8_t* data, size_t size):
     """`data` must be padded."""
     if size < 2 or not is_ascii_padded(data, size):
-        return PyUnicode_DecodeUTF8(<const char*>data, size, "surrogatepass")
+        try:
+            return PyUnicode_DecodeUTF8(<const char*>data, size, "surrogatepass")
+        except UnicodeDecodeError:
+            fail_damaged()
     text = new_str(size, 127)
     memcpy(str_data(text), data, size)
     return text
+
+
+cdef bint is_unhashable(object value) except -1:
+    """Of the plain types. What a user's class does is left to speak for itself."""
+    if type(value) is not tuple:
+        return type(value) is list or type(value) is dict
+    for item in <tuple>value:
+        if is_unhashable(item):
+            return True
+    return False
 
 
 cdef inline int put_sized(Buffer* out, uint8_t tag, const void* data, size_t size) except -1:
@@ -244,15 +257,24 @@ cdef class ValueCodec:
             items = {}
             for _ in range(take_count(cursor)):
                 name = self.decode_item(cursor, depth + 1)
-                items[name] = self.decode_item(cursor, depth + 1)
+                item = self.decode_item(cursor, depth + 1)
+                if type(name) is not str and is_unhashable(name):
+                    fail_damaged()
+                items[name] = item
             return items
         if tag == V_BIG_INT:
             return int.from_bytes(take_bytes(cursor, take_count(cursor)), "little", signed=True)
         if tag == V_DATE:
             data = take(cursor, 4)
-            return dt.date_new(load32(data) >> 16, data[1], data[0])
+            try:
+                return dt.date_new(load32(data) >> 16, data[1], data[0])
+            except ValueError:
+                fail_damaged()
         if tag == V_DATETIME:
-            return self._take_datetime(cursor)
+            try:
+                return self._take_datetime(cursor)
+            except ValueError:
+                fail_damaged()
         if tag == V_PICKLE:
             return self.classes.loads(take_bytes(cursor, take_count(cursor)))
         fail_damaged()
@@ -282,6 +304,8 @@ cdef class ValueCodec:
 
     cdef object _take_instance(self, Cursor* cursor, int depth):
         reference = self.decode_item(cursor, depth)
+        if type(reference) is not int and type(reference) is not str:
+            fail_damaged()
         cdef Layout layout = self._layouts.get(reference)
         if layout is None:
             layout = self._layouts[reference] = Layout(self.classes.layout_named(reference))

@@ -22,6 +22,7 @@ class Partial(NamedTuple):
 class Block(NamedTuple):
     stored: int
     plain: int
+    held: int
 
 
 class Segment(NamedTuple):
@@ -87,7 +88,7 @@ def read_file(path):
         end += size
         segment = _read_segment(Cursor(data[offset:end]), data[7])
         assert records == len(segment.records)
-        assert largest == max((block.plain for block in segment.blocks), default=0)
+        assert largest == max((block.held for block in segment.blocks), default=0)
         assert before == [len(earlier), *(sum(len(r[side]) for r in earlier) for side in (0, 1))]
         earlier += segment.records
         segments.append(segment)
@@ -105,11 +106,12 @@ def _read_segment(cursor, codec):
             assert stored < plain and codec in (1, 2)
             data = lz4.block.decompress(data, plain) if codec == 1 else snappy.uncompress(data)
         assert len(data) == plain
-        segment.blocks.append(Block(stored, plain))
         block = Cursor(data)
         while block.left():
             key_size, value_size = block.varint(), block.varint()
             segment.records.append((block.take(key_size), block.take(value_size)))
+        is_large = stored == plain and value_size >= 4 << 20
+        segment.blocks.append(Block(stored, plain, plain - is_large * value_size))
     return segment
 
 
