@@ -116,13 +116,6 @@ def add_format_options(parser: argparse.ArgumentParser) -> None:
                 group.add_argument(*free, dest=flag, default=argparse.SUPPRESS, **details)
 
 
-add_text_options = add_format_options
-
-
-def decoding_of(arguments: argparse.Namespace) -> dict[str, Any]:
-    return {_READING[flag][0]: value for flag, value in _given(arguments, _READING).items()}
-
-
 def input_format_of(
     arguments: argparse.Namespace, usual: InputFormat, columns: Sequence[str] | None = None
 ) -> InputFormat:

@@ -78,8 +78,9 @@ def test_failures_of_a_reader_name_the_place():
 
 
 def test_a_bad_record_can_be_skipped():
-    settings = {"mapreduce.map.skip.maxrecords": 1, "fastmr.skip.records": 1}
-    assert placed(write("in", "a?b"), Letters(), settings) == [(0, "a"), (2, "b")]
+    settings = {"mapreduce.map.skip.maxrecords": 1}
+    with pytest.warns(fastmr.Notice, match="in, position 1: it is no letter"):
+        assert placed(write("in", "a?b"), Letters(), settings) == [(0, "a"), (2, "b")]
 
 
 class Reprs(fastmr.OutputFormat):
@@ -172,7 +173,8 @@ class Logged(fastmr.OutputFormat):
 def test_hooks_hear_of_the_attempts_that_write():
     logged = Logged("once")
     job = fastmr.Job(mapper=numbers, reducers=2, output_format=logged)
-    job.run(write("in", "1"), "out", workers=1)
+    with pytest.warns(fastmr.Notice, match="retries"):
+        job.run(write("in", "1"), "out", workers=1)
     assert logged.calls == [
         "setup_job out",
         "commit_task r_000000_0",
