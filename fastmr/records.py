@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy
 
 from fastmr.core.errors import BadInput, shown
-from fastmr.formats import access, codecs
+from fastmr.formats import access
 from fastmr.formats.base import InputFile
 from fastmr.formats.content import UNCOMPRESSED, Coding, codec_of, decoded
 from fastmr.formats.listing import STANDARD_INPUT
@@ -104,14 +104,14 @@ def _blocks(
         offset = 0
         while block := source.read(_BLOCK_BYTES) + source.readline(longest + 1):
             if offset == 0 and compression != UNCOMPRESSED:
-                head = block[: codecs.SNIFF_BYTES]
-                check_is_text(head, file.name, decompressed=bool(coding.codec), may_be_wide=False)
+                check_is_text(block, file.name, decompressed=bool(coding.codec), may_be_wide=False)
             lines = block.split(b"\n")
             if len(block) > longest and max(map(len, lines)) > longest:
                 short = itertools.takewhile(lambda line: len(line) <= longest, lines)
+                offset += sum(len(line) + 1 for line in short)
                 raise BadInput(
-                    f"the line at {file.name}, offset {offset + sum(len(line) + 1 for line in short)} "
-                    f"is longer than {longest} bytes. If that is right, raise {MAX_LINE.name}"
+                    f"the line at {file.name}, offset {offset} is longer than {longest} bytes. "
+                    f"If that is right, raise {MAX_LINE.name}"
                 )
             if not lines[-1]:
                 lines.pop()

@@ -31,6 +31,7 @@ class DecodedInput(InputFormat):
     def with_decoding(self, **decoding: Any) -> Self:
         """A copy with another `encoding`, `errors` or `compression`."""
         changed = copy.copy(self)
+        now: dict[str, Any]
         now = {"encoding": self.encoding, "errors": self.errors, "compression": self.compression}
         DecodedInput.__init__(changed, **now | decoding)
         return changed

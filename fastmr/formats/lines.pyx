@@ -234,6 +234,8 @@ cdef class LineSource(Source):
     cdef object next_record(self):
         cdef Slice line
         while next_line(self, &line):
+            if self.trusted:
+                return self.decode(line)
             try:
                 return self.decode(line)
             except BadRecord as error:

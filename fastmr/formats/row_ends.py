@@ -72,7 +72,7 @@ class RowEnds(RecordEnds):
         scan = Backwards(self._separator, self._reach + 2)
         at, step = line, FIRST_READ
         while at > floor and not scan.certain:
-            step = min(2 * step, LARGEST_READ)
+            step = min(8 * step, 2 * LARGEST_READ)  # In a store, each step is a request.
             start = at - step if at - step > floor + len(BYTE_ORDER_MARK) else floor
             block = window.read(start, at - start)
             scan.take(block if start else block.removeprefix(BYTE_ORDER_MARK))

@@ -26,7 +26,8 @@ _ANYWAY = "To read its bytes as they are, use --input-compression none"
 
 
 def check_is_text(head: bytes, name: str, *, decompressed: bool, may_be_wide: bool) -> None:
-    """`head` is the first SNIFF_BYTES of the content."""
+    """`head` is the start of the content."""
+    head = head[: codecs.SNIFF_BYTES]
     if problem := _other_format(head, decompressed) or (may_be_wide and _wide_text(head)):
         error = BadInput(f"the input {name} {problem}")
         locate(error, "")

@@ -13,6 +13,7 @@ import threading
 from collections.abc import Iterable, Iterator
 
 from fastmr.core.errors import BadInput
+from fastmr.formats.sniffing import check_is_text
 
 _HANDLER = "fastmr-flaw"
 _OFFSET_BYTES = 6
@@ -34,11 +35,15 @@ def to_utf8(chunks: Iterable[bytes], encoding: str, name: str) -> Iterator[bytes
     steps = (chunk[at : at + _STEP] for chunk in chunks for at in range(0, len(chunk), _STEP))
     fed = 0
     for step in itertools.chain(steps, [b""]):
+        if fed == 0:
+            check_is_text(step, name, decompressed=False, may_be_wide=False)
         _progress.fed = fed = fed + len(step)
         try:
             text = decoder.decode(step, not step)
         except UnicodeError as error:
             raise _refusal(name, encoding, error) from None
+        if fed == len(step) and text.startswith("\ufffe"):
+            raise _refusal(name, encoding, "its mark gives the other byte order")
         if len(decoder.getstate()[0]) > _MOST_PENDING:
             raise _refusal(name, encoding, f"a sequence before offset {fed} never ends")
         if text:

@@ -6,9 +6,8 @@ from typing import Any
 
 from fastmr.core.errors import UnusableRecord, shown
 from fastmr.core.streams import Sink, Source
-from fastmr.formats.csv import CsvInput
+from fastmr.formats.base import InputFormat
 from fastmr.operators.base import NativeMapper
-from fastmr.operators.fields import MAX_VALUE_COLUMNS, FieldSelector
 from fastmr.operators.number_style import NumberStyle
 from fastmr.operators.words import emit_words
 
@@ -40,6 +39,8 @@ class Fields(NativeMapper):
         decimal_comma: bool = False,
         thousands: str | None = None,
     ) -> None:
+        from fastmr.operators.fields import MAX_VALUE_COLUMNS  # Counting words needs none of this.
+
         self._key = (key,) if isinstance(key, int | str) else tuple(key)
         self._value = (value,) if isinstance(value, int | str | None) else tuple(value)
         self._numbers = NumberStyle(decimal_comma, thousands) if numeric else None
@@ -49,10 +50,14 @@ class Fields(NativeMapper):
             if not (isinstance(column, str) or (isinstance(column, int) and 0 <= column < 1 << 31)):
                 raise ValueError(f"a column is a name or an index from 0, not {column!r}")
 
-    def default_format(self) -> CsvInput:
+    def default_format(self) -> InputFormat:
+        from fastmr.formats.csv import CsvInput
+
         return CsvInput()
 
     def map_all(self, source: Source, sink: Sink) -> None:
+        from fastmr.operators.fields import FieldSelector
+
         FieldSelector(self._key, self._value, self._numbers, sink).map_all(source)
 
 

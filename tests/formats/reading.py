@@ -4,6 +4,7 @@ import os
 import re
 import tempfile
 from contextlib import closing
+from itertools import pairwise
 from typing import NamedTuple
 
 from fastmr.core.control import Control
@@ -74,7 +75,7 @@ def cut_at(split, offsets):
     if not split.divisible:
         return [split]
     edges = [split.start, *offsets, split.start + split.length]
-    return [split._replace(start=a, length=b - a) for a, b in zip(edges, edges[1:], strict=False)]
+    return [split._replace(start=a, length=b - a) for a, b in pairwise(edges)]
 
 
 _FIELD = re.compile(rb'"((?:[^"]|"")*+)(")?([^,\r\n]*)|([^,\r\n]*)')

@@ -81,11 +81,17 @@ def test_a_row_counts_once_however_many_cells_are_replaced():
     assert (values(read), read.undecodable) == ([["\ufffd", "\ufffd"], ["a", "b"]], 1)
 
 
-def test_utf16_without_a_mark_needs_its_byte_order():
-    reader = Reader(
-        write("in.txt", "ab\n".encode("utf-16-le")), fastmr.TextInput(encoding="utf-16")
-    )
-    with pytest.raises(BadInput, match=r"in\.txt.*utf-16-le"):
+@pytest.mark.parametrize(
+    ("data", "encoding", "cause"),
+    [
+        ("ab\n".encode("utf-16-le"), "utf-16", "utf-16-le"),
+        ("\ufeffab\n".encode("utf-16-be"), "utf-16-le", "other byte order"),
+        (gzip.compress("ab\n".encode("utf-16-le"), mtime=0), "utf-16-le", "gzip"),
+    ],
+)
+def test_utf16_that_would_be_misread(data, encoding, cause):
+    reader = Reader(write("in.txt", data), fastmr.TextInput(encoding=encoding))
+    with pytest.raises(BadInput, match=rf"in\.txt.*{cause}"):
         reader.read()
 
 

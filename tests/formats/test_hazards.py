@@ -190,6 +190,16 @@ def test_commands_read_compressed_files(command):
     assert collect(fastmr.Input("in.zst"), mapper=fastmr.Words()) == [("a", 1), ("b", 1)]
 
 
+def test_sort_compresses_by_the_outputs_suffix(command):
+    write("in.txt", LINES)
+    assert command("sort", "in.txt", "-o", "out.gz", "--reducers", 3).status == 0
+    expected = b"".join(sorted(LINES.splitlines(keepends=True)))
+    assert gzip.decompress(Path("out.gz").read_bytes()) == expected
+    refused = command("sort", "in.txt", "-o", "out.lzo")
+    assert "does not write" in refused.err
+    assert not Path("out.lzo").exists()
+
+
 PEAK = """
 import sys
 from fastmr.cli import main
