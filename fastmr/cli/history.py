@@ -109,6 +109,7 @@ def _described(job: JobRecord, everything: bool) -> Iterator[str]:
         "Stages": _table(stages),
         "Attempts": _attempts(list(job.attempts.values()), everything),
         "Left out": _table([(task, _last_line(error)) for task, error in job.left_out.items()]),
+        "Skipped": _skipped(job, everything),
         "Profiles": [one_line(path) for path in profiles if path],
     }
     for title, lines in sections.items():
@@ -129,6 +130,17 @@ def _attempts(attempts: list[AttemptRecord], everything: bool) -> list[str]:
     ]
     lines = _table([("ATTEMPT", "STATE", "TIME", "WORKER", ""), *rows]) if rows else []
     hidden = len(attempts) - len(rows)
+    return lines + [f"and {hidden} more: use --all"] * bool(hidden)
+
+
+def _skipped(job: JobRecord, everything: bool) -> list[str]:
+    listed = job.skipped if everything else job.skipped[:_LISTED_ATTEMPTS]
+    parts = (
+        (each.get("place"), each.get("record"), _last_line(each.get("error") or ""))
+        for each in listed
+    )
+    lines = [one_line(": ".join(filter(None, each))) for each in parts]
+    hidden = len(job.skipped) - len(listed)
     return lines + [f"and {hidden} more: use --all"] * bool(hidden)
 
 

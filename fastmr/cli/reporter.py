@@ -47,6 +47,7 @@ class Reporter:
         self._job = JobRecord(keeps_output=False)
         self._job.started = time.time()
         self._has_logs = False
+        self._retries_to_tell = 5
 
     def __enter__(self) -> "Reporter":
         return self
@@ -78,7 +79,8 @@ class Reporter:
             return
         elif kind == "stage_started":
             self._display.say(_choices(event))
-        elif kind == "attempt_failed" and event.get("retried"):
+        elif kind == "attempt_failed" and event.get("retried") and self._retries_to_tell:
+            self._retries_to_tell -= 1
             reason = one_line(event["error"].strip().rpartition("\n")[2][:200])
             self._display.say(f"{event['attempt']} failed, and is tried again: {reason}")
 
@@ -97,7 +99,7 @@ class Reporter:
                 f"{result.counters}\nFinished {result.job_id} in {result.seconds:.2f} s"
             )
             for each in advice:
-                self._display.say(f"Advice: {each}")
+                self._display.say(_wrapped(f"Advice: {each}", each.option))
             self._point_to_history()
         self._print_json(advice)
 
@@ -107,7 +109,7 @@ class Reporter:
 
     def _point_to_history(self) -> None:
         job = self._job
-        if int(job.settings.get(settings.HISTORY_JOBS.name, 1)) == 0:
+        if job.settings.get(settings.HISTORY_JOBS.name) == "0":
             return
         try:
             directory = history.find(job.id)
@@ -136,6 +138,18 @@ def _is_stdout(output: object) -> bool:
     with suppress(OSError, ValueError):
         return isinstance(output, str) and os.path.samestat(os.stat(output), os.fstat(1))
     return False
+
+
+def _wrapped(advice: str, option: str) -> str:
+    """In a terminal it is broken between words, with its option whole, to be copied."""
+    with suppress(OSError):
+        import textwrap
+
+        width = max(20, min(100, (os.get_terminal_size(2).columns or 80) - 1))
+        prose = advice.removesuffix(option)
+        lines = textwrap.wrap(prose, width, subsequent_indent="  ", break_on_hyphens=False)
+        return "\n".join(lines + [f"    {option}"] * (prose != advice))
+    return advice
 
 
 def _choices(event: Event) -> str:

@@ -2,7 +2,7 @@
 
 import io
 from importlib import import_module
-from typing import Any, ClassVar, Protocol, TextIO
+from typing import Any, ClassVar, Literal, Protocol, TextIO
 
 from rich.console import Console, ConsoleOptions, Group, RenderResult
 from rich.live import Live
@@ -38,7 +38,7 @@ class _Picture:
         self._statuses = meter.statuses
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        width = min(options.max_width - 1, _WIDEST)
+        width = min(options.max_width - 3, _WIDEST)  # An echoed ^C must not start a new row.
         spare = width - len("shuffle  100% 00:00:00 left")
         has_throughput = spare >= _SHORTEST_BAR + len(" 1023 MiB/s")
         bar_width = spare - has_throughput * len(" 1023 MiB/s")
@@ -107,13 +107,11 @@ class NotebookBars:
         self._output: Any = None
 
     def draw(self, meter: Meter) -> None:
-        console = Console(
-            file=io.StringIO(), width=80, record=True, force_jupyter=False, color_system="truecolor"
-        )
-        console.print(_Picture(meter, shows_id=True))
+        picture, page = _Picture(meter, shows_id=True), "<pre>{code}</pre>"
+        coloured = _recorded(picture, "256")
         forms = {
-            "text/plain": console.export_text(clear=False),
-            "text/html": console.export_html(inline_styles=True, code_format="<pre>{code}</pre>"),
+            "text/plain": _recorded(picture, None).export_text(),
+            "text/html": coloured.export_html(inline_styles=True, code_format=page),
         }
         if self._output:
             self._output.update(forms, raw=True)
@@ -126,3 +124,12 @@ class NotebookBars:
 
     def leave(self, meter: Meter) -> None:
         self.draw(meter)
+
+
+def _recorded(picture: _Picture, colours: Literal["256"] | None) -> Console:
+    """Without colours, the part of a bar that is still to do is left blank."""
+    console = Console(
+        file=io.StringIO(), width=80, record=True, force_jupyter=False, color_system=colours
+    )
+    console.print(picture)
+    return console

@@ -25,11 +25,13 @@ class Echo:
         kind = event["event"]
         if kind == "job_started":
             self._job_id, given = event["job_id"], event.get("settings") or {}
-            self._has_history = int(given.get(settings.HISTORY_JOBS.name, 1)) > 0
-            if lines := given.get(settings.ECHO_LINES.name):
+            self._has_history = given.get(settings.HISTORY_JOBS.name) != "0"
+            if (lines := given.get(settings.ECHO_LINES.name, "")).isdecimal():
                 self._lines_left = dict.fromkeys(self._lines_left, int(lines))
-        elif kind == "attempt_output" and event.get("stream") in self._lines_left:
-            self._take(event["attempt"], event["stream"], event.get("text", ""))
+        elif kind == "attempt_output":
+            stream = "stderr" if event.get("warning") else event.get("stream", "")
+            if stream in self._lines_left:
+                self._take(event["attempt"], stream, event.get("text", ""))
         elif kind in _ENDINGS:
             for attempt, stream in list(self._unfinished):
                 if attempt == event.get("attempt", attempt):

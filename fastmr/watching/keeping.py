@@ -17,11 +17,12 @@ from fastmr.watching.pruning import Limits, prune_by_count, prune_by_size
 _PROFILES = "profiles"
 # Each kind of thing has its own share of a job's limit, so that none can crowd out another.
 _SHARES = {
-    "attempts": 0.50,
+    "attempts": 0.45,
     "output": 0.20,
     "profiles": 0.10,
     "failures": 0.05,
     "failures' output": 0.05,
+    "skipped input": 0.05,
     "course": 0.05,
     "summary": 0.05,
 }
@@ -89,6 +90,8 @@ class HistoryKeeper:
                 self._hold_output(attempt, event)
         elif kind in ("attempt_succeeded", "attempt_failed", "attempt_killed"):
             self._keep_ending(attempt, event)
+        elif kind in ("record_skipped", "file_skipped"):
+            self._store(EVENTS, "skipped input", event)
         else:
             self._store(EVENTS, "attempts" if "task" in event else "course", event)
 

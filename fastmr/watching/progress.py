@@ -45,20 +45,20 @@ def advanced(last: Progress, event: Event, seconds: float) -> Progress:
                 shuffle=event["shuffle"],
                 reduce=event["reduce"],
                 counters=counters_of(event["counters"]),
-                statuses=statuses_of(event),
+                statuses=_statuses(event),
             )
         case "job_finished":
-            counters = counters_of(event["counters"]) if event.get("counters") else last.counters
-            now = replace(last, state=event["state"], counters=counters, statuses={})
+            now = replace(last, state=event["state"], statuses={})
             if now.state == SUCCEEDED:
                 later = None if now.reduce is None else 1.0
                 now = replace(now, stage=now.stages, map=1.0, shuffle=later, reduce=later)
+                now = replace(now, counters=counters_of(event["counters"]))
         case _:
             return last
     return replace(now, seconds=seconds, fraction=max(last.fraction, _overall(now)))
 
 
-def statuses_of(event: Event) -> dict[str, str]:
+def _statuses(event: Event) -> dict[str, str]:
     return {each["attempt"]: each["status"] for each in event["running"] if each.get("status")}
 
 

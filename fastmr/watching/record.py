@@ -161,6 +161,7 @@ class JobRecord(_Span):
         self.notices: list[str] = []
         self.memory: list[tuple[float, int]] = []  # (time, resident bytes)
         self.left_out: dict[str, str] = {}  # The error of each task that was.
+        self.skipped: list[Event] = []  # The record_skipped and file_skipped events.
         self._keeps_output = keeps_output
         self._winners: dict[str, AttemptRecord] = {}
         self._shared_names: dict[object, tuple[tuple[str, str], ...]] = {}
@@ -212,7 +213,7 @@ class JobRecord(_Span):
         self._take(event, "state error details")
         self.ended = event["time"]
         self.started = self.started or self.ended - event.get("seconds", 0.0)
-        if event.get("counters"):
+        if self.state == SUCCEEDED and event.get("counters"):  # Else they lack the last stage's.
             self._counters = counters_of(event["counters"])
         self.settle(alive=False)
 
@@ -281,6 +282,12 @@ class JobRecord(_Span):
 
     def _on_task_left_out(self, event: Event) -> None:
         self.left_out[event["task"]] = event.get("error", "")
+
+    def _on_record_skipped(self, event: Event) -> None:
+        if self._keeps_output:
+            self.skipped.append(event)
+
+    _on_file_skipped = _on_record_skipped
 
     def _end(self, event: Event, state: str, fields: str) -> AttemptRecord | None:
         if attempt := self.attempts.get(event["attempt"]):

@@ -64,7 +64,7 @@ def test_escapes():
     ("columns", "figures", "has_bar"),
     [
         (200, "2 MiB/s 0:10 left", True),
-        (50, "2 MiB/s 0:10 left", True),
+        (52, "2 MiB/s 0:10 left", True),
         (40, "0:10 left", True),
         (25, "0:10 left", False),
     ],
@@ -76,7 +76,7 @@ def test_bars_fit_the_terminal(terminal, columns, figures, has_bar):
     display(HALF_WAY[-1])
     during = screen.lines()
     tell(display, [event("stage_finished", 120), finished()])
-    status = f"m_000003_0: {DEFUSED}"[: columns - 1]
+    status = f"m_000003_0: {DEFUSED}"[: columns - 3]
     assert without_bars(during) == [
         "a message",
         f"map 50% {figures}",
@@ -133,9 +133,10 @@ def echo(events, **facts):
 
 def test_attempts_do_not_cut_into_each_others_lines(capsys):
     pieces = [printed("a", "one "), printed("b", "two\r\nthr"), printed("a", f"{HOSTILE}\n")]
-    others = [printed("a", "logged\n", "log"), printed("a", "unended", "stderr")]
+    warning = printed("a", "warned\n", "log") | {"warning": True}
+    others = [printed("a", "logged\n", "log"), warning, printed("a", "unended", "stderr")]
     echo([*pieces, *others, printed("b", "ee"), succeeded("b")])
-    assert capsys.readouterr() == (f"two\none {DEFUSED}\nthree\n", "unended\n")
+    assert capsys.readouterr() == (f"two\none {DEFUSED}\nthree\n", "warned\nunended\n")
 
 
 @pytest.mark.parametrize(("limit", "lines"), [(0, 1), (3, 3), (3, 4), (None, 1000)])
