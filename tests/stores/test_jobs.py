@@ -2,6 +2,8 @@
 
 import gzip
 import os
+import signal
+import warnings
 from pathlib import Path
 
 import pytest
@@ -9,9 +11,18 @@ import pytest
 import fastmr
 from tests.scheduling.commits import tree
 from tests.stores.servers import KEY, SECRET
-from tests.support import MAX_SPLIT, failure, output_of, python, write
+from tests.support import (
+    MAX_SPLIT,
+    failure,
+    finish,
+    output_of,
+    python,
+    start_python,
+    wait_until,
+    write,
+)
 
-TEXT = "".join(f"w{number % 97} é{number % 13}\r\n" for number in range(9000)).encode()
+TEXT = "".join(f"w{number % 97} é{number % 13}\r\n" for number in range(40_000)).encode()
 
 
 def flags(options):
@@ -35,7 +46,7 @@ def test_splits_from_several_stores_give_the_local_result(bucket, proxy, web):
         [bucket.put("a", TEXT), f"{web.url}/b.gz?signature=x"],
         f"{bucket.url}/out",
         files=stop,
-        settings={MAX_SPLIT: 30_000},
+        settings={MAX_SPLIT: 130_000},
         storage_options=proxy.options,
     )
     assert bucket.files("out") == tree("local")
@@ -78,6 +89,56 @@ def test_a_job_that_fails_leaves_nothing_in_the_bucket(bucket):
     url = bucket.put("in", b"a\nb\n")
     assert "ZeroDiv" in failure(job, url, f"{bucket.url}/out", storage_options=bucket.options)
     assert bucket.files("out") == {}
+
+
+def test_a_job_on_a_bucket_resumes_unless_its_input_has_changed(bucket, here):
+    def mapper(line):
+        with open("mapped", "a") as log:
+            log.write(line)
+        return [(line, None)]
+
+    def reducer(key, _):
+        return [(key, Path("needed").read_text() if key == "b" else "first")]
+
+    job = fastmr.Job(
+        mapper=mapper, reducer=reducer, reducers=2, partitioner=lambda key, _: int(key == "b")
+    )
+    url, out = bucket.put("in", b"a\nb\n"), f"{bucket.url}/out"
+    options = {"storage_options": bucket.options, "executor": "inline", "scratch": here / "kept"}
+    for data in (b"a\nb\n", b"c\nb\n"):
+        bucket.put("in", data)
+        with warnings.catch_warnings(action="ignore"), pytest.raises(fastmr.JobFailed):
+            job.run(url, out, resume=True, **options)
+        assert bucket.files("out") == {}
+    write("needed", "last")
+    with warnings.catch_warnings(action="ignore"):
+        job.run(url, out, resume=True, **options)
+    assert Path("mapped").read_text() == "abcb"
+    assert b"".join(bucket.files("out").values()) == b"c\tfirst\nb\tlast\n"
+
+
+@pytest.mark.parametrize("stalls", ["/in", "/_temporary/"])
+def test_an_interrupt_does_not_wait_for_a_silent_store(bucket, proxy, here, stalls):
+    stalled = []
+
+    def fault(method, path):
+        is_data = path.endswith(("/in", "/0")) and stalls in path and method in ("GET", "PUT")
+        if is_data or stalled:
+            stalled.append(path)
+            return "silence"
+
+    proxy.fault = fault
+    words = ["wordcount", bucket.put("in", b"a\n"), "-o", f"{bucket.url}/out", "--scratch", here]
+    patient = "-Dfastmr.store.timeout=3600"
+    process = start_python("-m", "fastmr", *words, patient, *flags(proxy.options))
+    try:
+        wait_until(lambda: stalled)
+    finally:
+        process.send_signal(signal.SIGINT)
+        done = finish(process)
+    assert done.status in (130, -signal.SIGINT)
+    assert "files may be left" in done.err
+    assert "Traceback" not in done.err
 
 
 def test_credentials_are_neither_shown_nor_stored(bucket, web, here, monkeypatch):

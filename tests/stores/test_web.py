@@ -152,6 +152,8 @@ def test_small_files_are_fetched_once_and_ahead(web):
     web.files = {f"/{n}": b"%d" % n * n for n in range(40)}
     files = list_files(",".join(web.url + name for name in web.files), Settings())
     web.requests.clear()
+    assert list(in_turn(files)) == files
+    assert not web.requests
     assert [(read(f), read(f)) for f in in_turn(files)] == [(d, d) for d in web.files.values()]
     assert len(web.requests) == 39
 

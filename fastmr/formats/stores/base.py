@@ -1,5 +1,6 @@
 """What fastmr asks of a store, and how every request to one is retried and reported."""
 
+import os
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
@@ -10,7 +11,7 @@ from fastmr.formats.access import StoreError
 from fastmr.formats.base import InputFile
 from fastmr.formats.stores.background import pause
 from fastmr.formats.stores.reading import HELD_BYTES, open_ranges
-from fastmr.formats.trees import UNKNOWN_SIZE, Entry
+from fastmr.formats.trees import Entry
 from fastmr.masking import Scrubber
 from fastmr.settings import STORE_RETRIES
 from fastmr.sizes import MB
@@ -54,7 +55,8 @@ class Store(ABC):
         """Exactly those bytes of the file as it was listed, or an error."""
 
     def file(self, entry: Entry) -> InputFile:
-        stamp = () if entry.size == UNKNOWN_SIZE else (entry.size, entry.version)
+        # With nothing to tell a file's versions apart, what was made from it is never reused.
+        stamp = entry.size, entry.version, "" if entry.version else os.urandom(8).hex()
         return InputFile(entry.path, entry.path, entry.size, stamp, self)
 
     def open(self, file: InputFile) -> BinaryIO:

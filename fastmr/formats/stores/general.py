@@ -100,7 +100,7 @@ class GeneralStore(DirectoryStore):
                 now = _entry(file.path, system.info(path))
             except FileNotFoundError:
                 raise changed(file, "removed") from None
-            if (now.size, now.version) != file.stamp:
+            if (now.size, now.version) != file.stamp[:2]:
                 raise changed(file, "cut short" if now.size < file.size else "changed")
             if len(data) != end - start:
                 raise ConnectionError("the answer is not the range that was asked for")

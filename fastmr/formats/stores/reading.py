@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
+from functools import partial
 from typing import Any, BinaryIO
 
 from fastmr.formats.base import InputFile
@@ -18,30 +19,35 @@ _FILES_AHEAD = 16
 
 HELD_BYTES = (_BLOCKS_AHEAD + 2) * _BLOCK_BYTES
 
-# In `fetched`, the small file whose turn it is in this thread, and its bytes.
+# In `turn`, the file whose turn it is in this thread, and a function that fetches it.
 _this_thread = threading.local()
 
 
 def open_ranges(file: InputFile) -> BinaryIO:
-    current, fetched = getattr(_this_thread, "fetched", (None, None))
-    return io.BufferedReader(_Ranges(file, fetched if file == current else None))
+    current, fetch = getattr(_this_thread, "turn", (None, None))
+    return io.BufferedReader(_Ranges(file, fetch() if fetch and file == current else None))
 
 
 def fetched_ahead(files: Sequence[InputFile]) -> Iterator[InputFile]:
-    """A small file costs a round trip, which is far longer than reading it."""
+    """A small file costs a round trip, which is far longer than reading it. Nothing is fetched
+    until a file is opened."""
     background = Background(_FILES_AHEAD)
-    fetches: deque[Future[bytes] | None] = deque()
+    fetches: dict[int, Future[bytes]] = {}
+
+    def fetch(first: int) -> Future[bytes] | None:
+        for number, file in enumerate(files[first : first + _FILES_AHEAD], first):
+            is_small = file.store is not None and 0 < file.size <= _FIRST_BLOCK_BYTES
+            if is_small and number not in fetches:
+                fetches[number] = background.submit(file.store.fetch, file, 0, file.size)
+        return fetches.get(first)
+
     try:
         for number, file in enumerate(files):
-            for later in files[number + len(fetches) : number + _FILES_AHEAD]:
-                if later.store is not None and 0 < later.size <= _FIRST_BLOCK_BYTES:
-                    fetches.append(background.submit(later.store.fetch, later, 0, later.size))
-                else:
-                    fetches.append(None)
-            _this_thread.fetched = file, fetches.popleft()
+            _this_thread.turn = file, partial(fetch, number)
             yield file
+            fetches.pop(number, None)
     finally:
-        _this_thread.fetched = None, None
+        _this_thread.turn = None, None
         background.stop()
 
 

@@ -99,7 +99,7 @@ class S3Store(DirectoryStore):
             )
             try:
                 size = answer.get("ContentRange", f"/{answer['ContentLength']}").rpartition("/")[2]
-                if (int(size), _version(answer)) != file.stamp:
+                if (int(size), _version(answer)) != file.stamp[:2]:
                     raise changed(file, "replaced")
                 if answer["ContentLength"] != end - start:
                     raise StoreError(f"{file.name} cannot be read: its server ignores ranges")

@@ -68,8 +68,7 @@ class WebStore(Store):
     def file(self, entry: Entry) -> InputFile:
         file = super().file(entry)
         query = zlib.crc32(self._query.encode(errors="replace"))
-        # With nothing to tell its versions apart, what was made from it is never reused.
-        return file._replace(stamp=(*file.stamp, query) if file.stamp and entry.version else ())
+        return file._replace(stamp=(*file.stamp, query))
 
     def beside(self, file: InputFile, suffix: str) -> InputFile | None:
         try:
@@ -94,7 +93,7 @@ class WebStore(Store):
                     raise changed(file, "removed" if answer.status in _GONE else "cut short")
                 offset, size = _extent(answer)
                 sizes = (size, answer.content_length if size == UNKNOWN_SIZE else size)
-                if file.size not in sizes or file.stamp[1:2] not in ((), (_version(answer),)):
+                if file.size not in sizes or file.stamp[1] != _version(answer):
                     raise changed(file, "replaced")
                 asked = start
                 while offset <= start < end and (data := _read(answer, min(end - offset, MB))):
