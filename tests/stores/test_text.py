@@ -9,7 +9,7 @@ from fastmr.formats import pieces
 from tests.formats.reading import Reader, csv_rows, every
 from tests.support import MAX_SPLIT
 
-DATA = b"k,v\r\n" + b"".join(b'%d,"x\n%d,y\n"\r\n' % (n, n) for n in range(400))
+DATA = b"k,v\r\n" + b"".join(b'%d,"x\n%d,y\nz"\r\n' % (n, n) for n in range(400))
 ROWS = fastmr.CsvInput(header=True, encoding=None)
 
 
