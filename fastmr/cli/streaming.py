@@ -13,6 +13,7 @@ from typing import NoReturn
 
 from fastmr import settings
 from fastmr.cli import options
+from fastmr.cli.process import interruption
 from fastmr.cli.reporter import Reporter
 from fastmr.core.errors import BadInput, BadSetting, ExistingOutput, FastmrError, MissingInput
 from fastmr.driver import Result, Run
@@ -20,6 +21,7 @@ from fastmr.errors import JobFailed
 from fastmr.masking import masked_settings, masked_urls
 from fastmr.settings import Settings
 from fastmr.streaming import properties
+from fastmr.streaming.classes import short_name
 from fastmr.streaming.environment import file_uri
 from fastmr.streaming.job import Request, describe_job
 
@@ -93,8 +95,8 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"fastmr streaming: {error}", file=sys.stderr)
         kind = error._kind if isinstance(error, JobFailed) else type(error)
         return next((status for cause, status in _STATUSES.items() if issubclass(kind, cause)), 1)
-    except KeyboardInterrupt:
-        print("fastmr streaming: interrupted", file=sys.stderr)
+    except KeyboardInterrupt as error:
+        print(f"fastmr streaming: {interruption(error)}", file=sys.stderr)
         return _INTERRUPTED
     return 0
 
@@ -117,6 +119,9 @@ def _run(arguments: argparse.Namespace, reporter: Reporter) -> Result:
         options.resources_of(arguments),
     )
     _check_settings(given, reporter)
+    row = properties.INPUT_FORMAT
+    if any(short_name(str(given.get(n))).startswith("Combine") for n in (row.name, *row.aliases)):
+        given.setdefault(settings.COMBINE_FILES.name, True)
     request = Request(
         arguments.mapper,
         arguments.combiner,
@@ -125,6 +130,7 @@ def _run(arguments: argparse.Namespace, reporter: Reporter) -> Result:
         arguments.lazyOutput,
     )
     with Run(None, given, resources, [reporter], properties.ROWS) as job:
+        job.scrub.add(request.environment)
         if arguments.verbose:
             _print_settings(job.settings)
         feed, recipe = describe_job(request, job.settings, job.early_notices)

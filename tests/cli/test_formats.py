@@ -226,6 +226,12 @@ def test_streaming_reads_sequence_files(succeed, name, mapper):
     assert output_of("out") == COUNTS
 
 
+def test_streaming_combines_even_two_files_when_asked(succeed):
+    flags = "-inputformat CombineTextInputFormat -mapper cat -reducer NONE"
+    succeed(f"streaming -input in.txt {write('more', 'x')} -output out {flags}")
+    assert files_in("out") == {"_SUCCESS": b"", "part-00000": b"0\tthe cat\n8\tthe\n0\tx\n"}
+
+
 def test_streaming_with_a_lazy_output_format(succeed):
     flags = f"-numReduceTasks 3 -outputformat LazyOutputFormat -D {COMPRESS}=true"
     succeed(f"streaming -input {write('in.txt', 'a')} -output out -mapper cat {flags}")

@@ -3,6 +3,7 @@
 import gzip
 import os
 import sys
+import warnings
 from pathlib import Path
 
 import psutil
@@ -204,6 +205,33 @@ def test_a_hook_that_fails_aborts_the_job(hook):
     assert f"RuntimeError: no {hook}" in message
     assert logged.calls[-1] == "abort_job"
     assert logged.calls.count("abort_job") == 1
+
+
+def test_a_resumed_job_reuses_its_maps_and_writes_again():
+    class Unlucky(Logged):
+        def note(self, hook, *attempts):
+            with open("calls", "a") as calls:
+                print(hook, *(attempt[-10:] for attempt in attempts), file=calls)
+            if hook == "commit_job" and os.path.exists("unlucky"):
+                raise RuntimeError
+
+        def commit_job(self, attempts):
+            self.note("commit_job", *attempts)
+
+    def mapper(line):
+        Path("mapped").touch()
+
+    job = fastmr.Job(mapper=mapper, output_format=Unlucky())
+    write("unlucky", "")
+    with pytest.raises(fastmr.JobFailed, match="--resume"):
+        job.run(write("in", "1"), "out", executor="inline")
+    for name in ("unlucky", "mapped"):
+        os.unlink(name)
+    with warnings.catch_warnings(action="ignore", category=fastmr.Notice):
+        job.run("in", "out", executor="inline", resume=True)
+    each_run = ["setup_job out", "commit_task r_000000_0", "commit_job r_000000_0"]
+    assert Path("calls").read_text().splitlines() == [*each_run, "abort_job", *each_run]
+    assert not os.path.exists("mapped")
 
 
 def test_hooks_meet_no_attempt_of_an_earlier_run_and_hear_of_withdrawn_ones():

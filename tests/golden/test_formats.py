@@ -14,6 +14,7 @@ from tests.golden.test_hadoop import BYTES, CASES, GOLDEN, record_counters, tota
 from tests.golden.test_model import LINES_AS_KEYS, cases, cut_words, streaming
 from tests.support import MAX_SPLIT, collect, files_in
 
+COMBINED = {"fastmr.input.combine.files": True}
 WORD_COUNT_STEPS = r"""
 import collections, re, sys
 text = sys.stdin.buffer.read()
@@ -79,7 +80,7 @@ def test_fixed_length(case):
 
 def test_small_files_make_one_map():
     case = CASES["combine-unbounded"]
-    [ours], [split] = maps(case, BYTES), splits_of(case)
+    [ours], [split] = maps(case, BYTES, settings=COMBINED), splits_of(case)
     # Hadoop takes the files in the directory's own order. Each has two lines.
     theirs = split["records"]
     by_file = sorted(zip(split["chunks"], theirs[::2], theirs[1::2], strict=True))
@@ -88,7 +89,7 @@ def test_small_files_make_one_map():
 
 def test_a_large_file_is_cut_though_files_are_combined():
     case = CASES["combine-one-file"]
-    ours, theirs = maps(case, BYTES), hadoops_maps(case)
+    ours, theirs = maps(case, BYTES, settings=case["settings"] | COMBINED), hadoops_maps(case)
     assert ours[0] == theirs[0]
     assert list(chain(*ours)) == list(chain(*theirs))
 
