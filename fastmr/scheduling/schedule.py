@@ -1,6 +1,5 @@
 """Look at a stage's input files, and lay out the maps that are yet to be run."""
 
-import os
 from collections.abc import Sequence
 from contextlib import closing
 from typing import NamedTuple
@@ -96,7 +95,7 @@ def make_schedule(
         Decoding(in_pieces, bench.control, workers),
         total_order=stage.recipe.total_order,
         reducers=stage.reducers,
-        manifest=os.path.join(stage.scratch, f"{stage_id}.map-outputs.json"),
+        manifest=stage.manifest,
         in_turn=not in_pieces and plan.is_small(maps, stage.reducers, size, chosen),
         # A share of the maps means little if their number depends on timing.
         may_recut=all(chosen[row] is None for row in sized)

@@ -18,7 +18,7 @@ from fastmr.scheduling.plan import Portion
 from fastmr.scheduling.results import Results
 from fastmr.scheduling.reuse import Done, Reuse, Won, digest_of_attempts
 from fastmr.scheduling.schedule import Schedule
-from fastmr.tasks.manifest import write_manifest
+from fastmr.tasks.manifest import MapOutput, append_news
 from fastmr.tasks.reports import Failure, Success, TaskFailed
 from fastmr.tasks.stage import MAP, REDUCE, SAMPLE, SPOOL_SUFFIX, Task
 
@@ -94,9 +94,10 @@ class Scheduler:
         schedule, results = self._schedule, self._results
         self._read_by_reducers = digest_of_attempts(maps)
         if schedule.reducers:
-            write_manifest(schedule.manifest, (success.spills for success in maps))
-        template = self._dispatcher.template
-        self._dispatcher.template = template._replace(map_outputs=schedule.manifest)
+            with suppress(FileNotFoundError):
+                os.unlink(schedule.manifest)
+            news = [MapOutput(s.attempt.id, "", (n,), (0, 0), s.spills) for n, s in enumerate(maps)]
+            append_news(schedule.manifest, [*news, None])
         earlier = self._reuse.won(REDUCE)
         for task in self._reducer_tasks():
             if task.number in results.won[REDUCE]:

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from fastmr.core.classes import ClassTable
 from fastmr.core.control import Control, Sampling
 from fastmr.tasks.map_task import run_map
+from fastmr.tasks.peers import Peers
 from fastmr.tasks.profiling import is_profiled, profiled
 from fastmr.tasks.reduce_task import run_reduce
 from fastmr.tasks.reports import Failure, Observations, Outcome, Success
@@ -15,10 +16,16 @@ from fastmr.tasks.sample_task import run_sample
 from fastmr.tasks.stage import MAP, SAMPLE, Attempt, Stage
 
 
-def run_attempt(stage: Stage, attempt: Attempt, classes: ClassTable, control: Control) -> Outcome:
+def run_attempt(
+    stage: Stage,
+    attempt: Attempt,
+    classes: ClassTable,
+    control: Control,
+    peers: Peers | None = None,
+) -> Outcome:
     running = None
     try:
-        running = RunningAttempt(stage, attempt, classes, control)
+        running = RunningAttempt(stage, attempt, classes, control, peers)
         try:
             success = _observe(running)
         finally:

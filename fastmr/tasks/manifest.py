@@ -1,16 +1,65 @@
-"""The list of all maps' spills, in input order. It is written once, and each reducer reads it."""
+"""The log of a stage's map outputs. Each machine has one copy, which its reducers read."""
 
 import json
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from fastmr.core.runs import Spill
 
 
-def write_manifest(path: str, map_outputs: Iterable[Sequence[Spill]]) -> None:
-    with open(path, "w", encoding="ascii") as file:
-        file.write(json.dumps(list(map_outputs)))
+class MapOutput(NamedTuple):
+    """A winning map's descriptor, which has nothing for each partition.
+
+    Sorting by `place` gives input order. No map comes between this one and one whose `place` begins
+    with `until`. The paths of its spills are on the machine of its `worker`.
+    """
+
+    attempt_id: str
+    worker: str
+    place: tuple[int, ...]
+    until: tuple[int, int]
+    spills: tuple[Spill, ...]
 
 
-def read_manifest(path: str) -> list[list[Spill]]:
-    with open(path, encoding="ascii") as file:
-        return [[Spill(*spill) for spill in spills] for spills in json.load(file)]
+# A new output, the id of an attempt whose output is withdrawn, or None once there are no more to
+# come. Reducers are killed before a withdrawal, so only one that starts later meets it.
+News = MapOutput | str | None
+
+
+def append_news(path: str, news: Iterable[News]) -> None:
+    with open(path, "a", encoding="ascii") as file:
+        file.writelines(json.dumps(item) + "\n" for item in news)
+
+
+class Manifest:
+    def __init__(self, path: str) -> None:
+        self.outputs: dict[str, MapOutput] = {}
+        self.is_complete = False
+        self._path = path
+        self._offset = 0
+
+    def refresh(self) -> list[MapOutput]:
+        """Read what has been appended, and return the outputs that are new."""
+        new: dict[str, MapOutput] = {}
+        if os.path.exists(self._path):
+            with open(self._path, "rb") as file:
+                file.seek(self._offset)
+                for line in filter(lambda line: line.endswith(b"\n"), file):
+                    self._offset += len(line)
+                    self._take(json.loads(line), new)
+        return list(new.values())
+
+    def in_order(self) -> list[MapOutput]:
+        return sorted(self.outputs.values(), key=lambda output: output.place)
+
+    def _take(self, item: object, new: dict[str, MapOutput]) -> None:
+        self.is_complete = item is None
+        if isinstance(item, str):
+            del self.outputs[item]
+            new.pop(item, None)
+        elif isinstance(item, list):
+            attempt_id, worker, place, until, spills = item
+            stored = tuple(Spill(*spill) for spill in spills)
+            output = MapOutput(attempt_id, worker, tuple(place), tuple(until), stored)
+            self.outputs[attempt_id] = new[attempt_id] = output

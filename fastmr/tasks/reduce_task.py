@@ -8,7 +8,7 @@ from fastmr.core.spill import read_segment
 from fastmr.core.streams import RecordStream, Reduction, Sink
 from fastmr.counters import count
 from fastmr.operators.base import NativeReducer, ObjectReducer
-from fastmr.tasks.manifest import read_manifest
+from fastmr.tasks.manifest import Manifest
 from fastmr.tasks.reducing import PythonReduction
 from fastmr.tasks.reports import Progress
 from fastmr.tasks.running import RunningAttempt
@@ -16,7 +16,9 @@ from fastmr.tasks.running import RunningAttempt
 
 def run_reduce(running: RunningAttempt) -> None:
     recipe, partition = running.stage.recipe, running.attempt.task.number
-    map_outputs = read_manifest(running.attempt.map_outputs)
+    manifest = Manifest(running.stage.manifest)
+    manifest.refresh()
+    map_outputs = [output.spills for output in manifest.in_order()]
     segments = [read_segment(spill, partition) for spills in map_outputs for spill in spills]
     size, records = sum(s.size for s in segments), sum(s.records for s in segments)
     running.measure = lambda known: known._replace(size=size)

@@ -19,6 +19,7 @@ from fastmr.settings import MAX_SKIPS, REDUCERS, Settings
 from fastmr.tasks.context import Context
 from fastmr.tasks.mapping import Link
 from fastmr.tasks.outputs import Outputs
+from fastmr.tasks.peers import Peers
 from fastmr.tasks.reports import Progress
 from fastmr.tasks.skipping import Skips
 from fastmr.tasks.stage import REDUCE, Attempt, Stage, Step
@@ -28,8 +29,14 @@ class RunningAttempt:
     """`counters` are the built-in ones of the whole attempt. Each step has its own beside them."""
 
     def __init__(
-        self, stage: Stage, attempt: Attempt, classes: ClassTable, control: Control
+        self,
+        stage: Stage,
+        attempt: Attempt,
+        classes: ClassTable,
+        control: Control,
+        peers: Peers | None,
     ) -> None:
+        self.peers = peers
         self.stage = stage
         self.attempt = attempt
         self.counters: Tally = {}

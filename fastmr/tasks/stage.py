@@ -1,5 +1,6 @@
 """What a task is told. All of it can be pickled."""
 
+import os
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -85,6 +86,10 @@ class Stage(NamedTuple):
     files: Mapping[str, str]
     sources: str | None = None
 
+    @property
+    def manifest(self) -> str:
+        return os.path.join(self.scratch, f"map-outputs-{self.recipe.steps[-1].number}.jsonl")
+
 
 class Task(NamedTuple):
     """A map has consecutive splits, and a sample the whole of each file, each with its feed."""
@@ -111,7 +116,7 @@ class Task(NamedTuple):
 
 class Attempt(NamedTuple):
     """What it leaves in its `directory` is published if it wins. A map of a total order gets the
-    `bounds` of the partitions, and a reducer the manifest of the `map_outputs`.
+    `bounds` of the partitions. On a cluster, `worker` is where it runs.
 
     Calls of user code are numbered from 1. The `suspects` have failed before, and those to `skip`
     have failed often enough, with the errors given.
@@ -121,7 +126,7 @@ class Attempt(NamedTuple):
     number: int = 0
     directory: str = ""
     bounds: list[bytes] | None = None
-    map_outputs: str = ""
+    worker: str = ""
     suspects: frozenset[int] = frozenset()
     skip: Mapping[int, str] = {}
 
