@@ -78,13 +78,16 @@ def test_fixed_length(case):
         assert maps(case, fastmr.FixedLengthInput(), bytes.hex) == hadoops_maps(case)
 
 
-def test_small_files_make_one_map():
+def test_small_files_make_one_map(here):
     case = CASES["combine-unbounded"]
-    [ours], [split] = maps(case, BYTES, settings=COMBINED), splits_of(case)
+    job = fastmr.Job(mapper=fastmr.Mapper, reducers=0)
+    job.run(GOLDEN / case["input"], "out", settings=COMBINED, executor="inline")
     # Hadoop takes the files in the directory's own order. Each has two lines.
-    theirs = split["records"]
-    by_file = sorted(zip(split["chunks"], theirs[::2], theirs[1::2], strict=True))
-    assert ours == [record for _, *records in by_file for record in records]
+    [split] = splits_of(case)
+    lines = [f"{offset}\t{line}\n" for offset, line in split["records"]]
+    by_file = sorted(zip(split["chunks"], lines[::2], lines[1::2], strict=True))
+    expected = "".join(first + second for _, first, second in by_file)
+    assert files_in("out") == {"_SUCCESS": b"", "part-m-00000": expected.encode()}
 
 
 def test_a_large_file_is_cut_though_files_are_combined():
