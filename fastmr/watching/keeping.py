@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import shutil
 import time
 from collections import defaultdict
 from contextlib import suppress
@@ -48,6 +49,7 @@ class HistoryKeeper:
         self._held_starts: dict[str, Event] = {}
         self._held_output: dict[str, dict[str, str]] = {}  # By attempt and stream.
         self._made_room = self._finished = False
+        self._size_was_given = settings.HISTORY_MB.name in chosen.given
 
     def __call__(self, event: Event) -> None:
         if event["event"] in ("progress", "journal"):
@@ -76,7 +78,7 @@ class HistoryKeeper:
         self._directory = directory
         with suppress(OSError):  # Some network file systems have no locks.
             fcntl.flock(self._descriptor(SUMMARY), fcntl.LOCK_EX)
-        self._write(SUMMARY, _line({"event": "journal", "version": FORMAT_VERSION}))
+        self._write_or_give_up(_line({"event": "journal", "version": FORMAT_VERSION}))
 
     def _keep(self, event: Event) -> None:
         kind, attempt = event["event"], event.get("attempt", "")
@@ -96,7 +98,7 @@ class HistoryKeeper:
             self._store(EVENTS, "attempts" if "task" in event else "course", event)
 
     def _keep_in_summary(self, event: Event) -> None:
-        """It is always kept, if need be without its longest fields or the job's other files."""
+        """It is kept, if need be without its longest fields or the job's other files."""
         line = _line(_shortened(event, self._room("summary") // 2))
         self._spend("summary", len(line))
         try:
@@ -104,7 +106,15 @@ class HistoryKeeper:
         except OSError:
             for file in self._files.keys() & {EVENTS, OUTPUT}:
                 os.ftruncate(self._files[file], 0)
-            self._write(SUMMARY, line)
+            self._write_or_give_up(line)
+
+    def _write_or_give_up(self, summary_line: bytes) -> None:
+        """No history is better than one that lacks its end, and so says that the job was killed."""
+        try:
+            self._write(SUMMARY, summary_line)
+        except OSError:
+            shutil.rmtree(self._directory or "", ignore_errors=True)
+            self._directory = ""
 
     def _hold_output(self, attempt: str, event: Event) -> None:
         most = min(_HELD_CHARACTERS, self._room("failures' output") // 4)
@@ -172,7 +182,10 @@ class HistoryKeeper:
 
     def _spend(self, share: str, size: int) -> None:
         self._used[share] += size
-        if not self._made_room and sum(self._used.values()) > self._limits.small_job:
+        if self._made_room:
+            return
+        # A limit that was given may be lower than the one that earlier jobs kept to.
+        if self._size_was_given or sum(self._used.values()) > self._limits.small_job:
             self._made_room = True
             prune_by_size(self._root, self._limits)
 

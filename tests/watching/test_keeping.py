@@ -5,6 +5,7 @@ import random
 import resource
 import stat
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 
@@ -104,6 +105,12 @@ def test_all_jobs_together_stay_within_the_size(kept):
     assert len(kept_ids(kept)) > 10
 
 
+def test_a_lower_limit_holds_at_once(kept):
+    keep([*beginning("job_large"), *chatter(3, size=2 << 20), finished()], "job_large")
+    keep([*beginning(), finished()], settings={SIZE: 4})
+    assert kept_ids(kept) == [JOB]
+
+
 def test_jobs_may_prune_side_by_side(kept):
     def run(number):
         job = f"job_{number}"
@@ -140,14 +147,27 @@ def test_the_end_of_a_failing_attempts_output_outlasts_a_flood():
     assert history.load().attempts["m_0_0"].output[-1][1].endswith(" 99\n")
 
 
-def test_files_that_cannot_grow_cost_only_their_events():
-    keeper = keep(beginning())
+@contextmanager
+def files_of_at_most(size):
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, before[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
     try:
-        tell(keeper, chatter(20))
+        yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+@pytest.mark.parametrize("size", [0, 50, 150])
+def test_a_job_whose_end_cannot_be_written_does_not_pass_for_killed(kept, size):
+    with files_of_at_most(size):
+        keep([*beginning(), *chatter(1), finished()])
+    assert list(kept.iterdir()) == []
+
+
+def test_files_that_cannot_grow_cost_only_their_events():
+    keeper = keep(beginning())
+    with files_of_at_most(1000):
+        tell(keeper, chatter(20))
     tell(keeper, [started("r_0_0"), failed("r_0_0"), finished("failed")])
     job = history.load()
     assert (job.state, job.attempts["r_0_0"].state) == ("failed", "failed")
