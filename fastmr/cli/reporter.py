@@ -12,7 +12,7 @@ from fastmr import settings
 from fastmr.core.errors import BadInput
 from fastmr.driver import Result
 from fastmr.scheduling.journal import Event
-from fastmr.sizes import format_size
+from fastmr.sizes import KB, format_size
 from fastmr.watching import history
 from fastmr.watching.display import Display
 from fastmr.watching.echo import Echo
@@ -87,9 +87,7 @@ class Reporter:
     def finish(self, result: Result) -> None:
         if self._quiet and not self._json:
             return
-        from fastmr.report.advice import advise
-
-        advice = advise(self._job)
+        advice = _advice(self._job)
         if not self._quiet:
             for number, step in enumerate(result.steps if len(result.steps) > 1 else ()):
                 taken = step["MAP_INPUT_RECORDS"]
@@ -132,6 +130,17 @@ class Reporter:
 
             summary = {**summary_of(self._job), "advice": [each._asdict() for each in advice]}
             write(sys.stderr if self._stdout_is_taken else sys.stdout, json.dumps(summary))
+
+
+def _advice(job: JobRecord) -> "list[Advice]":
+    """A job that is far too slight for any rule is spared importing them."""
+    counters = job.counters
+    sizes = (counters[name] for name in ("BYTES_READ", "MAP_OUTPUT_BYTES", "BYTES_WRITTEN"))
+    if job.duration < 0.5 and len(job.attempts) <= 2 and sum(sizes) < 64 * KB:
+        return []
+    from fastmr.report.advice import advise
+
+    return advise(job)
 
 
 def _is_stdout(output: object) -> bool:

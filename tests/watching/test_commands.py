@@ -155,6 +155,14 @@ def test_skipped_records_are_listed(talk, command):
     )
 
 
+def test_advice_closes_the_summary(command):
+    tiny = "mapreduce.input.fileinputformat.split.maxsize"
+    done = command("wordcount", write("in.txt", "a\n" * 300), "-o", "o", f"-D{tiny}=2", "--json")
+    [advice] = json.loads(done.out)["advice"]
+    assert tiny in advice["option"]
+    assert re.search(f"^Advice: .*{advice['option']}$", done.err, re.M)
+
+
 def test_no_history_yet(command):
     assert command("history").status == 0
     assert command("history", "--json").out == b"[]\n"
