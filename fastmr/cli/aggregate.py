@@ -126,7 +126,7 @@ def run(arguments: argparse.Namespace) -> None:
     given = vars(arguments)
     if name := given.get(_FORMAT_FLAG) or _format_by_suffix(arguments):
         given[_FORMAT_FLAG] = name
-    has_names = "--header" in given
+    has_names = "--header" in given or "--dicts" in given
     if name in _BY_SUFFIX.values():
         has_names = True
         given.pop("--header", None)

@@ -111,13 +111,10 @@ class CsvInput(DecodedInput):
 
         problem = None
         if self.delimiter is None and not dialect.declared:
-            lines = head[start:].splitlines()[: -1 if len(head) == dialects.HEAD_BYTES else None]
-            lines = [line for line in lines[self.header :] if line][:_LINES_TO_JUDGE]
+            lines = _data_lines(head, start, self.header)
             problem = dialects.other_delimiter(first, lines, dialect.delimiter)
-        if self.header:
-            with suppress(BadRecord):
-                problem = problem or dialects.title_for_header(first, top.next_cells)
-            problem = problem or (dialects.repeated_name(_keys(names)) if self.dicts else None)
+        if self.header and not problem:
+            problem = self._header_problem(top, names, dialect)
         if problem:
             error = BadInput(f"{place}: {problem}")
             locate(error, "")
@@ -125,6 +122,15 @@ class CsvInput(DecodedInput):
         if self.header:
             return _Top(dialect, names, len(first), start, start + 1)
         return _Top(dialect, None, len(first), start, below_title)
+
+    def _header_problem(self, top: RowSource, names: list[Any], dialect: Dialect) -> str | None:
+        cells = top.cells()
+        if self.quoted is None and not dialect.quoted and (found := dialects.quoted_header(cells)):
+            return found
+        with suppress(BadRecord):
+            if found := dialects.title_for_header(cells, top.next_cells):
+                return found
+        return dialects.repeated_name(_keys(names)) if self.dicts else None
 
     def _dialect(self, file: InputFile, head: bytes) -> Dialect:
         declared = dialects.declared_delimiter(head)
@@ -145,6 +151,12 @@ class CsvInput(DecodedInput):
         if not dialect.quoted:
             return RecordEnds()
         return RowEnds(file, self._coding(file, settings), dialect.delimiter, settings[MAX_FIELD])
+
+
+def _data_lines(head: bytes, first_row: int, header: bool) -> list[bytes]:
+    lines = head[first_row:].splitlines()
+    whole = lines[:-1] if len(head) == dialects.HEAD_BYTES else lines
+    return [line for line in whole[header:] if line][:_LINES_TO_JUDGE]
 
 
 def _keys(names: list[Any]) -> tuple[str | bytes, ...]:

@@ -76,6 +76,15 @@ def title_for_header(
     return None
 
 
+def quoted_header(header: Sequence[bytes]) -> str | None:
+    if any(len(name) > 1 and name[:1] == name[-1:] == b'"' for name in header):
+        return (
+            "the header has names in quotes, which between tabs may be plain text. Say which "
+            "they are, with --quotes or quoted=True, or with --no-quotes or quoted=False"
+        )
+    return None
+
+
 def repeated_name(names: Sequence[str | bytes]) -> str | None:
     for name, count in Counter(filter(None, names)).items():
         if count > 1:

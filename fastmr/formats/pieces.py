@@ -16,7 +16,7 @@ from fastmr.formats import access
 from fastmr.formats.base import InputFile, Piece, Split, Workbench
 from fastmr.formats.boundaries import RecordEnds
 from fastmr.formats.content import Coding
-from fastmr.formats.windows import FileWindow, check
+from fastmr.formats.windows import FileWindow, check_cancelled
 from fastmr.settings import MAX_LINE, MAX_SPLIT, MIN_SPLIT, Settings
 
 SMALLEST_FILE = 256 << 10
@@ -170,7 +170,7 @@ class _Spool:
         self._file = open(descriptor, "w+b")  # noqa: SIM115
 
     def _pull(self) -> bool:
-        check(self._control)
+        check_cancelled(self._control)
         for chunk in self._chunks:
             if chunk is None:
                 self._asked_cuts.append(self._end)

@@ -207,7 +207,7 @@ class StreamWindow(Window):
         self._decoded += size
         self._stored_so_far = max(self._stored_so_far, self._raw.tell())
         self.release(self._released)
-        check(self._bench.control)
+        check_cancelled(self._bench.control)
 
     def _drop_overflow(self) -> None:
         if self._overflow is not None:
@@ -269,6 +269,6 @@ def _temporary_file(bench: Workbench) -> BinaryIO:
     return tempfile.TemporaryFile(dir=directory)
 
 
-def check(control: Control) -> None:
+def check_cancelled(control: Control) -> None:
     if control.cancelled:
         raise Cancelled

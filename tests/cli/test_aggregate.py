@@ -105,6 +105,7 @@ def test_files_as_people_save_them(aggregate, data, words):
         ("a;1,5\n", "--delimiter ; --thousands ,", ["'1,5'", "--decimal-comma"]),
         ("a,1\n", "--thousands .", ["--decimal-comma"]),
         ("a,1\nb,n/a\n", "", ["offset 4", "--missing=n/a"]),
+        ('"k"\t"v"\n', "--header --delimiter tab", ["in.csv, offset 0", "--quotes"]),
         ("Sales,\nk,v\n", "--header", ["in.csv, offset 0", "--skip-rows"]),
         ("a,1\n", "--min price", ["'price'", "--header"]),
         ("a,1\n", "--min 0", ["from 1"]),
