@@ -62,7 +62,6 @@ def test_one_key_with_twenty_times_the_budget(here, workers):
     maps(20)
     count = 256 * MB // 1024
     peak, output = peak_and_output(256 * MB, workers, 2, count, 1024, 1)
-    print(peak / MB)
     assert output == str([(0, 20 * count), (1, True)])
     assert peak <= 1.25 * 256 * MB
 
@@ -72,6 +71,5 @@ def test_one_key_with_twenty_times_the_budget(here, workers):
 def test_a_50_mb_value_in_each_of_50_runs(here, workers, keys):
     maps(50)
     peak, output = peak_and_output(512 * MB, workers, keys, 1, 50_000_000, keys)
-    print(peak / MB)
     assert output == str([*((key, 50 // keys) for key in range(keys)), (keys, True)])
     assert peak <= 1.25 * 512 * MB

@@ -5,7 +5,6 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from hashlib import blake2b
 
 from fastmr.fingerprints.origins import Origin, namespace_of, origin_of, origin_of_file, place_of
 
@@ -54,6 +53,8 @@ def content_of(path: str) -> bytes:
 
 
 def digest_of_source(source: bytes) -> str:
+    from hashlib import blake2b  # It takes megabytes, which most workers are spared.
+
     return blake2b(source, digest_size=16).hexdigest()
 
 

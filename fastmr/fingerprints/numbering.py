@@ -5,7 +5,6 @@ when, say, the reducer is edited.
 """
 
 from collections.abc import Iterable, Sequence
-from pkgutil import resolve_name
 
 from fastmr.core.classes import ClassTable, Gone, import_path
 from fastmr.fingerprints.objects import fingerprint
@@ -51,6 +50,8 @@ class Numbering:
 
 def _imported(name: str) -> type:
     """A class that was edited or removed leaves a gap. Work that used it is stale anyway."""
+    from pkgutil import resolve_name  # Slow to import.
+
     try:
         found = resolve_name(name) if ":" in name else None
     except Exception:
