@@ -2,10 +2,13 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import ExitStack
+from typing import BinaryIO
 
 from fastmr.core.control import Control
 from fastmr.core.errors import locate
 from fastmr.core.keys import KeyCodec
+from fastmr.formats.access import open_bytes
 from fastmr.formats.base import InputFile, InputFormat, Split, Workbench
 from fastmr.formats.output import Destination, OutputFormat
 from fastmr.formats.spool import SpoolSource, SpoolWriter, count_records
@@ -34,12 +37,34 @@ class SpoolInput(InputFormat):
     """Its splits count records, not bytes."""
 
     def whole_split(self, file: InputFile, settings: Settings) -> Split:
-        return Split(file, 0, count_records(file.path))
+        if file.store is None:
+            return Split(file, 0, count_records(file.path))
+        with _open_stored(file) as stored:
+            return Split(file, 0, count_records(file.path, file=stored))
 
     def open_source(self, split: Split, bench: Workbench) -> SpoolSource:
         file, values = split.file, bench.keys.values
         name = None if file.name == ITERABLE_NAME else file.name
-        return SpoolSource(file.path, values, bench.control, split.start, split.length, name=name)
+        arguments = file.path, values, bench.control, split.start, split.length
+        if file.store is None:
+            return SpoolSource(*arguments, name=name)
+        with ExitStack() as opened:
+            stored = opened.enter_context(_open_stored(file))
+            source = _StoredSource(*arguments, name=name, file=stored)
+            source.opened = opened.pop_all()
+        return source
+
+
+class _StoredSource(SpoolSource):
+    opened: ExitStack
+
+    def close(self) -> None:
+        self.opened.close()
+
+
+def _open_stored(spool: InputFile) -> BinaryIO:
+    """A spool's size is that of its records, and its stamp has the size that it takes."""
+    return open_bytes(spool._replace(size=int(spool.stamp[0])))
 
 
 class SpoolOutput(OutputFormat):

@@ -18,6 +18,7 @@ from functools import cache
 
 from fastmr.core.errors import BadInput
 from fastmr.formats.base import InputFile
+from fastmr.scheduling.courier import Courier, Sent
 from fastmr.scratch.directory import remove_tree
 from fastmr.tasks.stage import NUMBERED, Attempt, Task
 
@@ -57,14 +58,19 @@ class Committer:
         """As abort_job(), but keep the committed tasks for a run that resumes the job."""
         self.abort_job()
 
+    def courier(self) -> Courier | None:
+        """For a job on other machines: call it once, before any task is set up. With None, the
+        attempts' files have to be brought to their directories here."""
+        return None
+
     def setup_task(self, attempt: Attempt) -> str:
         directory = self._temporary and os.path.join(self._temporary, attempt.id)
         if directory:
             os.makedirs(directory)
         return directory
 
-    def commit_task(self, attempt: Attempt) -> None:
-        """It replaces an earlier commit of the same task."""
+    def commit_task(self, attempt: Attempt, receipt: Sent | None = None) -> None:
+        """It replaces an earlier commit of the same task. `receipt` is from Courier.send()."""
         if attempt.directory:
             self.discard_task(attempt.task)
             directory = self._directory_of(attempt.task)
@@ -73,10 +79,13 @@ class Committer:
 
     def revise(self, change: Callable[[dict[str, str]], None]) -> None:
         """Just before commit_job(), let `change` replace some of the files. It gets their paths, by
-        the relative path that each is to have."""
+        the relative path that each is to have, and calls bring_here() for those that it reads."""
         change(self._output_files())
         for task, _ in self._places:
             self._write_receipt(task)
+
+    def bring_here(self, path: str) -> None:
+        """Fetch a file or directory of a committed task, if another machine sent it to a store."""
 
     def abort_task(self, attempt: Attempt) -> None:
         if attempt.directory:

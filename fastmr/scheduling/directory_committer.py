@@ -14,8 +14,9 @@ from fastmr.scheduling.committer import (
     naming,
     write_file,
 )
+from fastmr.scheduling.courier import Courier, Sent, SharedDirectory
 from fastmr.scheduling.gathering import carry_over, gather, old_files
-from fastmr.scheduling.staging import NewParents, Staging, is_staging, staging_name
+from fastmr.scheduling.staging import NewParents, Spools, Staging, is_staging, staging_name
 from fastmr.scheduling.syncing import WriteBack, sync, sync_all
 from fastmr.scratch import note_outside, staged_outside
 from fastmr.scratch.directory import remove_tree
@@ -34,6 +35,7 @@ class DirectoryCommitter(Committer):
         self._parents = NewParents()
         self._write_back = WriteBack()
         self._staging: Staging | None = None
+        self._spools = Spools(())
         self._in_place = False
         self._inputs: Sequence[InputFile] = ()
         self._scratch = self._suspended = self._published = ""
@@ -44,7 +46,8 @@ class DirectoryCommitter(Committer):
         self._scratch, self._inputs = scratch, inputs
         self._suspended = os.path.join(scratch, "committed")
         self._published = os.path.join(scratch, "published")
-        earlier = [Staging(path) for path in staged_outside(scratch)]
+        self._spools = Spools(staged := staged_outside(scratch))
+        earlier = [Staging(path) for path in staged if path not in self._spools.directories]
         try:
             self._inspect_target()
             holder = self._target if self._in_place else os.path.dirname(self._target)
@@ -68,12 +71,18 @@ class DirectoryCommitter(Committer):
                 raise
             raise BadInput(f"the output {self._name} cannot be made: {error.strerror}") from None
 
+    def courier(self) -> Courier:
+        assert self._staging is not None
+        self._write_back.stop()  # The pages are in other machines' memory.
+        spools = self._spools.make(self._staging.path, self._scratch)
+        return SharedDirectory(self._name, self._staging.tasks, spools)
+
     def setup_task(self, attempt: Attempt) -> str:
         directory = super().setup_task(attempt)
         self._write_back.watch(directory)
         return directory
 
-    def commit_task(self, attempt: Attempt) -> None:
+    def commit_task(self, attempt: Attempt, receipt: Sent | None = None) -> None:
         self._write_back.forget(attempt.directory)
         super().commit_task(attempt)
         self._write_back.watch(self._directory_of(attempt.task), complete=True)
@@ -101,15 +110,18 @@ class DirectoryCommitter(Committer):
             with suppress(OSError):
                 sync(path if self._in_place else os.path.dirname(path))
         staging.remove()
+        self._spools.remove()
 
     def abort_job(self) -> None:
         self._write_back.stop()
         if self._staging is not None:
             self._staging.remove()
+            self._spools.remove()
         self._parents.remove()
 
     def suspend_job(self) -> None:
         self._write_back.stop()
+        self._spools.remove_empty()
         if self._staging is not None:
             try:
                 if self._receipts:
@@ -121,7 +133,8 @@ class DirectoryCommitter(Committer):
                     self._staging.release()
                     self.notices.append(f"the finished parts are kept in {self._staging.path}")
                     return
-        self.abort_job()
+            self._staging.remove()
+        self._parents.remove()
 
     def _inspect_target(self) -> None:
         with suppress(FileNotFoundError):
@@ -151,13 +164,14 @@ class DirectoryCommitter(Committer):
 
     def _claim(self, staging: Staging) -> None:
         """Each job shows itself before it looks, so at most one of two finds itself alone."""
-        for other in self._stagings_inside():
-            if other.path != staging.path:
-                if other.is_alive():
-                    raise ExistingOutput(
-                        f"another job is writing to the output {self._name}, in {other.path}"
-                    )
-                other.remove()
+        own = (staging.path, *self._spools.directories)
+        others = [other for other in self._stagings_inside() if other.path not in own]
+        for other in filter(Staging.is_alive, others):
+            raise ExistingOutput(
+                f"another job is writing to the output {self._name}, in {other.path}"
+            )
+        for other in others:
+            other.remove()
         if not self._is_empty():
             raise overwriting.appeared(self._name)
 

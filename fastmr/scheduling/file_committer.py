@@ -12,7 +12,8 @@ from fastmr.formats.base import InputFile
 from fastmr.formats.names import is_url, local_path
 from fastmr.masking import masked_urls
 from fastmr.scheduling.committer import Committer, naming
-from fastmr.scheduling.staging import NewParents, staging_name
+from fastmr.scheduling.courier import Courier, Sent, SharedDirectory
+from fastmr.scheduling.staging import NewParents, Spools, staging_name
 from fastmr.scheduling.syncing import sync
 from fastmr.scratch import note_outside, staged_outside
 from fastmr.scratch.directory import remove_tree
@@ -40,7 +41,7 @@ class StreamCommitter(Committer):
         """A map leaves nothing here, and a part is gone once it has been copied."""
         return task.kind != REDUCE
 
-    def commit_task(self, attempt: Attempt) -> None:
+    def commit_task(self, attempt: Attempt, receipt: Sent | None = None) -> None:
         assert self._stream is not None
         super().commit_task(attempt)
         if attempt.task.kind == REDUCE and attempt.task.number >= self._next:
@@ -75,10 +76,13 @@ class FileCommitter(StreamCommitter):
         self._overwrite = overwrite
         self._parents = NewParents()
         self._replaces_input = False
+        self._scratch = ""
+        self._shared = Spools(())
         self.staged = os.path.join(os.path.dirname(self._target), staging_name(job_id))
 
     def setup_job(self, job_id: str, scratch: str, inputs: Sequence[InputFile]) -> None:
         super().setup_job(job_id, scratch, inputs)
+        self._scratch = scratch
         try:
             existing = None
             with suppress(FileNotFoundError):
@@ -98,8 +102,14 @@ class FileCommitter(StreamCommitter):
         except OSError as error:
             raise BadInput(f"the output {self._name} cannot be made: {error.strerror}") from None
 
+    def courier(self) -> Courier:
+        """One file comes of one stage, so its parts can have the place of spools."""
+        self._temporary = self._shared.make(self.staged, self._scratch)
+        return SharedDirectory(self._name, self._temporary, self._temporary)
+
     def commit_job(self) -> None:
         assert self._stream is not None
+        self._shared.remove()
         with naming(self._name), self._stream as file:
             file.flush()
             if self._replaces_input:  # After a power cut there would be no other copy.
@@ -114,6 +124,7 @@ class FileCommitter(StreamCommitter):
                 self._stream.close()
             with suppress(OSError):
                 os.unlink(self.staged)
+        self._shared.remove()
         self._parents.remove()
 
     def _check_replaceable(self, existing: os.stat_result, inputs: Sequence[InputFile]) -> None:

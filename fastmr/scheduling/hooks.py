@@ -7,6 +7,7 @@ from fastmr.core.errors import FastmrError, locate
 from fastmr.formats.base import InputFile
 from fastmr.formats.output import OutputFormat
 from fastmr.scheduling.committer import Committer
+from fastmr.scheduling.courier import Sent
 from fastmr.settings import Settings
 from fastmr.tasks.stage import MAP, REDUCE, Attempt, Recipe, Task
 
@@ -84,11 +85,11 @@ class _HookedCommitter:
         self._running[attempt.id] = attempt
         return self._committer.setup_task(attempt)
 
-    def commit_task(self, attempt: Attempt) -> None:
+    def commit_task(self, attempt: Attempt, receipt: Sent | None = None) -> None:
         self._withdraw(attempt.task)
         for output_format in self._formats_of(attempt.task):
             _call(output_format, "commit_task", attempt.id)
-        self._committer.commit_task(attempt)
+        self._committer.commit_task(attempt, receipt)
         self._running.pop(attempt.id, None)
         self._winners[attempt.task.name] = attempt
 

@@ -28,7 +28,7 @@ class Inferring(Protocol):
 def with_reconciling(
     committer: Committer, recipes: Sequence[Recipe], settings: Settings
 ) -> Committer:
-    formats = {}
+    formats: dict[str, Inferring] = {}
     for name, output_format in _outputs(recipes, settings):
         while isinstance(output_format, PartitionedOutput):
             output_format = output_format.format
@@ -72,4 +72,20 @@ class _Reconciling:
                 for final in sorted(files, key=os.path.basename)
                 if (found := part.fullmatch(final)) and f"/{NUMBERED}/" in files[final]
             )
-            output_format.reconcile(list(dict.fromkeys(paths)), bench)
+            output_format.reconcile(_Parts(list(dict.fromkeys(paths)), self._committer), bench)
+
+
+class _Parts(Sequence[str]):
+    """Each is brought here when it is asked for, so a format that was given its types gets none."""
+
+    def __init__(self, paths: list[str], committer: Committer) -> None:
+        self._paths = paths
+        self._committer = committer
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+    def __getitem__(self, index: Any) -> Any:
+        for path in self._paths[index] if isinstance(index, slice) else [self._paths[index]]:
+            self._committer.bring_here(path)
+        return self._paths[index]

@@ -2,12 +2,15 @@
 
 import fcntl
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 
 from fastmr.scheduling.committer import write_file
+from fastmr.scratch import note_outside
 from fastmr.scratch.directory import remove_tree
 
 _SUFFIX = ".staging"
+_SPOOLS = "-spools"
 
 
 def staging_name(job_id: str) -> str:
@@ -17,6 +20,32 @@ def staging_name(job_id: str) -> str:
 
 def is_staging(name: str) -> bool:
     return name.startswith(".job_") and name.endswith(_SUFFIX)
+
+
+class Spools:
+    """Where workers on other machines keep what one step of a pipeline hands to the next.
+
+    Each run has a directory, and leaves those of the runs that it resumes where they are.
+    """
+
+    def __init__(self, staged: Iterable[str]) -> None:
+        self.directories = [path for path in staged if path.endswith(_SPOOLS + _SUFFIX)]
+
+    def make(self, beside: str, scratch: str) -> str:
+        path = beside.removesuffix(_SUFFIX) + _SPOOLS + _SUFFIX
+        note_outside(scratch, path)
+        self.directories.append(path)
+        os.mkdir(path, 0o700)  # It holds pickles, which nobody else may replace.
+        return path
+
+    def remove(self) -> None:
+        for path in self.directories:
+            remove_tree(path)
+
+    def remove_empty(self) -> None:
+        for path in self.directories:
+            with suppress(OSError):
+                os.rmdir(path)
 
 
 class NewParents:

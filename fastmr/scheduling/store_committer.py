@@ -6,6 +6,9 @@ OUTPUT/_temporary/JOB/NUMBER    an uploaded file
 OUTPUT/_temporary/JOB/plan      written once all are there: the name that each is to get, and the
                                 old files that are to go
 
+An attempt on another machine uploads its own files, to OUTPUT/_temporary/JOB/ATTEMPT/. In scratch
+each then has a stand-in, which is a link to the upload's name.
+
 Following the plan twice does no harm, so the next run completes a commit that was cut short.
 """
 
@@ -26,6 +29,8 @@ from fastmr.formats.stores.base import UPLOAD_PART_BYTES, DirectoryStore, as_dir
 from fastmr.formats.trees import Entry
 from fastmr.scheduling import overwriting
 from fastmr.scheduling.committer import SUCCESS, Committer, files_under, write_file
+from fastmr.scheduling.courier import Courier, Sent
+from fastmr.scheduling.store_courier import MARKER, SPOOLS, StoreCourier
 from fastmr.scheduling.store_plan import PLAN, STAGED, Folder, Plan
 from fastmr.tasks.stage import Attempt, Task
 
@@ -37,7 +42,8 @@ _PATIENT_SECONDS = 60
 class _Upload(NamedTuple):
     name: str
     size: int
-    done: Future[None]
+    version: tuple[int, ...]  # Of the local file.
+    done: Future[None] | None = None
 
 
 class StoreCommitter(Committer):
@@ -57,6 +63,9 @@ class StoreCommitter(Committer):
         self._plan: Plan | None = None
         self._existed = self._replaces = False
         self._runs = ""
+        self._stagings: tuple[str, ...] = ()  # Also those of the runs that this one resumes.
+        self._sent: dict[str, int] = {}  # The size of each upload that a stand-in may name.
+        self._has_courier = False
 
     def setup_job(self, job_id: str, scratch: str, inputs: Sequence[InputFile]) -> None:
         self._inputs = inputs
@@ -78,10 +87,12 @@ class StoreCommitter(Committer):
         if self._is_published_by(earlier, files):
             self._rules = self._rules._replace(overwrite=True)
         self._check_replaceable(files)
-        stagings = tuple(line for line in earlier if line.startswith(STAGED))
-        self._folder.delete(name for name in files if name.startswith(stagings))
+        self._stagings = tuple(line for line in earlier if line.startswith(STAGED))
+        self._sent = {name: file.size for name, file in files.items() if name.startswith(STAGED)}
+        self._folder.delete(self._unneeded(files))
 
         self._staging = f"{STAGED}{job_id.removeprefix('job_')}/"
+        self._stagings += (self._staging,)
         self._note(self._staging)
         # Each kind of request that the commit will make.
         probe, copy = f"{self._staging}probe", f"{self._staging}probe-copy"
@@ -89,15 +100,38 @@ class StoreCommitter(Committer):
         self._store.place(Entry(self._folder.url + probe, False, 1), self._folder.url + copy)
         self._store.delete(self._folder.url + name for name in (probe, copy))
 
-    def commit_task(self, attempt: Attempt) -> None:
+    def courier(self) -> Courier:
+        self._has_courier = True
+        self._store.write(self._folder.url + self._staging + MARKER, io.BytesIO())
+        return StoreCourier(self._store, self._folder.url, self._staging)
+
+    def commit_task(self, attempt: Attempt, receipt: Sent | None = None) -> None:
+        if receipt is not None:
+            attempt = self._as_set_up(attempt)
+            os.makedirs(attempt.directory, exist_ok=True)
+            for path, (name, size) in receipt.items():
+                stand_in = os.path.join(attempt.directory, path)
+                os.makedirs(os.path.dirname(stand_in), exist_ok=True)
+                os.symlink(name, stand_in)
+                self._sent[name] = size
         super().commit_task(attempt)
         self._upload_task(attempt.task)
         if self._failure:  # There is no use in running the other tasks.
             raise self._failure
 
+    def abort_task(self, attempt: Attempt) -> None:
+        super().abort_task(self._as_set_up(attempt))
+        if self._has_courier:  # What this misses goes at the job's end.
+            sent = f"{self._staging}{attempt.id}/"
+            self._background.submit(lambda: self._folder.delete(self._folder.files(sent)))
+
+    def has_task(self, task: Task) -> bool:
+        names = filter(None, map(_upload_named_by, self._paths_of(task)))
+        return super().has_task(task) and all(name in self._sent for name in names)
+
     def discard_task(self, task: Task) -> None:
         for path in self._paths_of(task):
-            if upload := self._uploads.pop(path, None):
+            if (upload := self._uploads.pop(path, None)) and upload.done:
                 upload.done.cancel()
         super().discard_task(task)
 
@@ -107,18 +141,24 @@ class StoreCommitter(Committer):
             self._upload_task(task)
 
     def revise(self, change: Callable[[dict[str, str]], None]) -> None:
-        before = files_under(self._temporary)
         super().revise(change)
-        for name, size_and_time in files_under(self._temporary).items():
-            if size_and_time != before.get(name):
-                self._uploads.pop(os.path.join(self._temporary, name)).done.cancel()
         for task, _ in self._places:
             self._upload_task(task)
+
+    def bring_here(self, path: str) -> None:
+        for inner in files_under(path):
+            self.bring_here(os.path.join(path, inner))
+        if name := _upload_named_by(path):
+            fetched = f"{self._temporary}.fetched"
+            self._folder.download(name, fetched)
+            os.rename(fetched, path)
+            self._uploads[path] = self._uploads[path]._replace(version=_version_of(path))
 
     def commit_job(self) -> None:
         uploads = {name: self._uploads[path] for name, path in self._output_files().items()}
         for upload in uploads.values():
-            upload.done.result()
+            if upload.done:
+                upload.done.result()
         self._background.stop(_PATIENT_SECONDS)
 
         files = self._folder.files()
@@ -147,7 +187,13 @@ class StoreCommitter(Committer):
             self.notices.append(overwriting.kept_notice(self._name, kept))
 
     def abort_job(self) -> None:
-        """The committed tasks stay in scratch, so this suspends the job too."""
+        self._end(resumable=False)
+
+    def suspend_job(self) -> None:
+        """What is in scratch can be uploaded again, but what other machines sent has to stay."""
+        self._end(resumable=True)
+
+    def _end(self, *, resumable: bool) -> None:
         interrupted = not isinstance(sys.exception(), Exception | None)
         seconds = _HURRIED_SECONDS if interrupted else _PATIENT_SECONDS
         self._background.stop(seconds)
@@ -162,20 +208,36 @@ class StoreCommitter(Committer):
             return
         cleaner = Background(1)
         try:
-            cleaner.submit(self._clean).result(2 * seconds)
+            if cleaner.submit(self._clean, resumable).result(2 * seconds):
+                self.notices.append(f"the finished work is kept in {self._folder.url}_temporary/")
         except (FastmrError, TimeoutError):
             self.notices.append(f"files may be left in {self._folder.url}{self._staging}")
         finally:
             cleaner.stop()
 
-    def _clean(self) -> None:
+    def _clean(self, resumable: bool) -> bool:
+        """Returns whether anything stays."""
         if self._plan:
             self._folder.delete([SUCCESS])
             self._folder.delete(self._plan.files)
-        self._folder.delete(self._folder.files(self._staging))
-        self._folder.prune([self._staging])
+        files = [name for staging in self._stagings for name in self._folder.files(staging)]
+        unneeded = self._unneeded(files) if resumable else files
+        self._folder.delete(unneeded)
+        self._folder.prune(self._stagings)
         if not self._existed:
             self._store.prune(self._folder.url)
+        return len(unneeded) < len(files)
+
+    def _unneeded(self, names: Iterable[str]) -> list[str]:
+        """Those that this run or its forerunners staged, but for spools and committed files."""
+        paths = (os.path.join(self._temporary, path) for path in files_under(self._temporary))
+        needed, spools = set(map(_upload_named_by, paths)), f"/{SPOOLS}"
+        own = (name for name in names if name.startswith(self._stagings))
+        return [name for name in own if name not in needed and spools not in name]
+
+    def _as_set_up(self, attempt: Attempt) -> Attempt:
+        """It may have come back with the directory that it had on another machine."""
+        return attempt._replace(directory=os.path.join(self._temporary, attempt.id))
 
     def _check_replaceable(self, files: dict[str, Entry]) -> None:
         if all(name.startswith(STAGED) for name in files):
@@ -204,11 +266,16 @@ class StoreCommitter(Committer):
 
     def _upload_task(self, task: Task) -> None:
         for path in self._paths_of(task):
-            if path not in self._uploads:
+            version = _version_of(path)
+            if path in self._uploads and self._uploads[path].version == version:
+                continue
+            if name := _upload_named_by(path):
+                self._uploads[path] = _Upload(name, self._sent.get(name, 0), version)
+            else:
                 # A new name each time, so that a late upload of a discarded file replaces nothing.
                 name = f"{self._staging}{next(self._numbers)}"
                 done = self._background.submit(self._upload, path, name)
-                self._uploads[path] = _Upload(name, os.path.getsize(path), done)
+                self._uploads[path] = _Upload(name, os.path.getsize(path), version, done)
 
     def _upload(self, path: str, name: str) -> None:
         try:
@@ -217,6 +284,16 @@ class StoreCommitter(Committer):
         except StoreError as error:
             self._failure = error
             raise
+
+
+def _upload_named_by(path: str) -> str | None:
+    target = os.readlink(path) if os.path.islink(path) else ""
+    return target if target.startswith(STAGED) else None
+
+
+def _version_of(path: str) -> tuple[int, ...]:
+    status = os.lstat(path)
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def _outline(sizes: dict[str, int]) -> str:

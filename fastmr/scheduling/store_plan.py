@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import shutil
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
@@ -11,7 +12,8 @@ from fastmr.formats.access import StoreError
 from fastmr.formats.stores.background import Background
 from fastmr.formats.stores.base import DirectoryStore
 from fastmr.formats.trees import Entry
-from fastmr.scheduling.committer import SUCCESS
+from fastmr.scheduling.committer import SUCCESS, naming
+from fastmr.sizes import MB
 
 # How the name of whatever a job stages begins. The rest of _temporary may be Hadoop's or Spark's.
 STAGED = "_temporary/job_"
@@ -50,6 +52,13 @@ class Folder:
         above = {name[: slash.start()] for name in names for slash in re.finditer("/", name)}
         for directory in sorted(above, key=len, reverse=True):
             self._store.prune(self.url + directory)
+
+    def download(self, name: str, path: str) -> None:
+        if (entry := self._store.entry(self.url + name)) is None:
+            raise StoreError(f"{self.url}{name} was removed before it was published")
+        file = self._store.file(entry)
+        with self._store.open(file) as source, naming(path), open(path, "wb") as copy:
+            shutil.copyfileobj(source, copy, MB)
 
     def write_plan(self, name: str, plan: Plan) -> None:
         self._store.write(self.url + name, io.BytesIO(json.dumps(plan).encode()))

@@ -5,11 +5,15 @@ import os
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
 
 import pytest
 
+from fastmr.scheduling.destinations import committer_for
+from fastmr.settings import Settings
+from tests.scheduling.commits import Job, tree
 from tests.stores.servers import WebServer, s3_options, seaweed
-from tests.support import wait_until
+from tests.support import wait_until, write
 
 _numbers = itertools.count()
 
@@ -116,3 +120,47 @@ def proxy(s3_port):
     with WebServer(upstream=s3_port) as server:
         server.options = s3_options(server.port)
         yield server
+
+
+class Place(NamedTuple):
+    url: str
+    options: dict
+    put: Any
+    files: Any
+
+    def job(self, overwrite=False, scratch=None, inputs=(), settings=None):
+        committer = committer_for(f"{self.url}/out", overwrite, Settings(settings), self.options)
+        return Job(committer, scratch, inputs)
+
+    def fill(self, files):
+        for name, data in files.items():
+            self.put(f"out/{name}", data)
+
+
+@pytest.fixture
+def directory(here):
+    """fsspec's dir:// goes the way that gs:// and hdfs:// go."""
+    os.mkdir("root")
+    options = {"dir": {"path": str(here / "root"), "target_protocol": "file"}}
+    return Place("dir://top", options, lambda n, d: write(f"root/top/{n}", d), _files_in_root)
+
+
+def _files_in_root(name):
+    return tree(f"root/top/{name}")
+
+
+@pytest.fixture
+def s3(bucket):
+    return Place(bucket.url, bucket.options, bucket.put, bucket.files)
+
+
+@pytest.fixture(scope="module", params=["s3", "directory"])
+def _kind(request):
+    if request.param == "s3":  # The server has to start before leaks are counted.
+        request.getfixturevalue("s3_port")
+    return request.param
+
+
+@pytest.fixture
+def place(_kind, request):
+    return request.getfixturevalue(_kind)

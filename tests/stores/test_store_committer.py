@@ -3,7 +3,6 @@
 import itertools
 import os
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import pytest
 
@@ -12,57 +11,12 @@ from fastmr.core.errors import BadInput, ExistingOutput
 from fastmr.formats.access import StoreError, open_bytes
 from fastmr.formats.listing import list_files
 from fastmr.formats.stores.general import GeneralStore
-from fastmr.scheduling.destinations import committer_for
 from fastmr.settings import Settings
-from tests.scheduling.commits import Job, tree
+from tests.scheduling.commits import tree
 from tests.support import failure, write
 
 OLD = {"_SUCCESS": b"", "a": b"old", "gone": b"old"}
 NEW = {"_SUCCESS": b"", "a": b"new", "b [*]": b"", "c/d": b"new"}
-
-
-class Place(NamedTuple):
-    url: str
-    options: dict
-    put: Any
-    files: Any
-
-    def job(self, overwrite=False, scratch=None, inputs=(), settings=None):
-        committer = committer_for(f"{self.url}/out", overwrite, Settings(settings), self.options)
-        return Job(committer, scratch, inputs)
-
-    def fill(self, files):
-        for name, data in files.items():
-            self.put(f"out/{name}", data)
-
-
-@pytest.fixture
-def directory(here):
-    """fsspec's dir:// goes the way that gs:// and hdfs:// go."""
-    os.mkdir("root")
-    options = {"dir": {"path": str(here / "root"), "target_protocol": "file"}}
-    return Place("dir://top", options, lambda n, d: write(f"root/top/{n}", d), _files_in_root)
-
-
-def _files_in_root(name):
-    return tree(f"root/top/{name}")
-
-
-@pytest.fixture
-def s3(bucket):
-    return Place(bucket.url, bucket.options, bucket.put, bucket.files)
-
-
-@pytest.fixture(scope="module", params=["s3", "directory"])
-def _kind(request):
-    if request.param == "s3":  # The server has to start before leaks are counted.
-        request.getfixturevalue("s3_port")
-    return request.param
-
-
-@pytest.fixture
-def place(_kind, request):
-    return request.getfixturevalue(_kind)
 
 
 def test_a_job_writes_what_it_would_write_locally(place):

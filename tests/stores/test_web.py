@@ -67,6 +67,16 @@ def test_little_is_fetched_beyond_what_is_read(web):
     assert web.sent_bytes <= 310_000 + 4 * 40_000
 
 
+@pytest.mark.usefixtures("_small_blocks")
+def test_looks_at_either_end_do_not_disturb_reading_in_order(web):
+    with open_bytes(one(f"{web.url}/a")) as remote:
+        for start in range(0, len(DATA), 20_000):
+            for place, size in ((0, 8), (len(DATA) - 8, 8), (start, 20_000)):
+                remote.seek(place)
+                assert remote.read(size) == DATA[place : place + size]
+    assert web.sent_bytes < 1.2 * len(DATA)
+
+
 @pytest.mark.parametrize("ranges", [True, False])
 @pytest.mark.parametrize("length", [True, False])
 @pytest.mark.parametrize("data", [b"", b"x", DATA], ids=["empty", "byte", "long"])

@@ -61,6 +61,7 @@ class _Ranges(io.RawIOBase):
         self._position = 0
         self._block, self._block_start = memoryview(b""), 0
         self._run_start = 0
+        self._ends: dict[int, memoryview] = {}
         self._ahead: deque[Future[bytes]] = deque([whole] if whole else [])
         self._asked_to = file.size if whole else 0  # Where the last block in `_ahead` ends.
         self._background = Background(_BLOCKS_AHEAD)
@@ -82,9 +83,7 @@ class _Ranges(io.RawIOBase):
         with memoryview(buffer) as view, view.cast("B") as target:
             if self._position >= self._file.size or not target:
                 return 0
-            while not 0 <= (offset := self._position - self._block_start) < len(self._block):
-                self._advance(len(target))
-            found = self._block[offset : offset + len(target)]
+            found = (self._at_an_end() or self._in_the_run(len(target)))[: len(target)]
             target[: len(found)] = found
         self._position += len(found)
         return len(found)
@@ -92,8 +91,29 @@ class _Ranges(io.RawIOBase):
     def close(self) -> None:
         self._background.stop()
         self._ahead.clear()
+        self._ends.clear()
         self._block = memoryview(b"")
         super().close()
+
+    def _at_an_end(self) -> memoryview | None:
+        """Readers go back to a header or an index between blocks, which must not end the run."""
+        file, position = self._file, self._position
+        if 0 <= position - self._block_start <= len(self._block):
+            return None
+        for start in (max(0, file.size - _FIRST_BLOCK_BYTES), 0):
+            end = min(start + _FIRST_BLOCK_BYTES, file.size)
+            if start <= position < end:
+                if start not in self._ends:
+                    if self._block_start <= position <= self._asked_to:  # It is on its way.
+                        return None
+                    self._ends[start] = memoryview(file.store.fetch(file, start, end))
+                return self._ends[start][position - start :]
+        return None
+
+    def _in_the_run(self, wanted: int) -> memoryview:
+        while not 0 <= (offset := self._position - self._block_start) < len(self._block):
+            self._advance(wanted)
+        return self._block[offset:]
 
     def _advance(self, wanted: int) -> None:
         file, start = self._file, self._block_start + len(self._block)
