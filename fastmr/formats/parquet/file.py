@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import accumulate
+from itertools import accumulate, islice
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -12,6 +12,7 @@ from fastmr.core.errors import BadInput, DamagedFile, FastmrError
 from fastmr.formats.base import InputFile
 from fastmr.formats.framing import Frames
 from fastmr.formats.parquet import MAGIC
+from fastmr.settings.inputs import MAX_BLOCK
 
 KIND = "Parquet file"
 MOST_IN_BATCH = 1 << 16
@@ -53,6 +54,7 @@ class ParquetFile:
         self._frames.close()
 
     def stored_bytes(self, group: int, names: Sequence[str]) -> int:
+        """Of a row group that batches() has read from."""
         return sum(chunk.total_compressed_size for chunk in self._chunks(group, names))
 
     def batches(self, group: int, names: Sequence[str], most: int) -> Iterator[pa.RecordBatch]:
@@ -68,31 +70,36 @@ class ParquetFile:
     def _sized_batches(
         self, group: int, names: Sequence[str], most: int
     ) -> Iterator[pa.RecordBatch]:
-        """The footer tells a row's size before a dictionary is expanded, so that the first rows of
-        text and lists are also measured, and then each batch."""
-        chunks = self._chunks(group, names)
+        """The footer tells a row's size before a dictionary is expanded, so the first few rows are
+        also measured, and then each batch."""
         rows = self.starts[group + 1] - self.starts[group]
-        stated = sum(chunk.total_uncompressed_size for chunk in chunks) // rows
+        stated = self._file.metadata.row_group(group).total_byte_size // rows
         if stated > self._frames.limit:
-            raise self._frames.too_large(f"rows of {stated:,} bytes", chunks[0].data_page_offset)
-        values = sum(chunk.num_values for chunk in chunks) // rows
+            raise DamagedFile(
+                f"{self.name}: row group {group} has rows of {stated:,} bytes, and the limit is "
+                f"{self._frames.limit:,}. If the file is not damaged, raise {MAX_BLOCK.name}"
+            )
 
-        def fitting(row_bytes: int) -> int:
-            return max(1, min(most, _BATCH_BYTES // max(1, row_bytes, stated, 8 * values)))
+        def fitting(sample: pa.RecordBatch | None = None) -> int:
+            measured = sample.nbytes // len(sample) if sample else 0
+            return max(1, min(most, _BATCH_BYTES // max(1, stated, measured)))
 
-        varies = any(chunk.physical_type.endswith("BYTE_ARRAY") for chunk in chunks)
-        size = min(fitting(0), _PROBE_ROWS) if varies else fitting(0)
+        size = min(fitting(), _PROBE_ROWS)
         batches = self._file.iter_batches(size, [group], list(names), use_threads=False)
-        for batch in batches:
-            if varies and (more := fitting(batch.nbytes // max(1, len(batch))) - len(batch)) > 0:
-                self._file.reader.set_batch_size(more)
-                if (rest := next(batches, None)) is not None:
-                    batch = pa.concat_batches([batch, rest])
-            varies = False
-            self._file.reader.set_batch_size(fitting(batch.nbytes // max(1, len(batch))))
+        if (batch := next(batches, None)) is None:
+            return
+        stated = sum(chunk.total_uncompressed_size for chunk in self._chunks(group, names)) // rows
+        if (more := fitting(batch) - len(batch)) > 0:
+            self._file.reader.set_batch_size(more)
+            batch = pa.concat_batches([batch, *islice(batches, 1)])
+        while batch is not None:
             yield batch
+            self._file.reader.set_batch_size(fitting(batch))
+            batch = next(batches, None)
 
     def _chunks(self, group: int, names: Sequence[str]) -> list[pq.ColumnChunkMetaData]:
+        """Only once these columns have been read from. Damage that reading reports as an error
+        makes pyarrow abort the process here."""
         paths, wanted = self._file.reader.column_paths, set(names)
         footer = self._file.metadata.row_group(group)
         return [footer.column(leaf) for leaf, path in enumerate(paths) if path[0] in wanted]

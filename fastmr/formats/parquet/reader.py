@@ -96,7 +96,7 @@ class ParquetSource(BatchedSource):
                 if first + len(batch) > self._start:
                     yield first, batch
                 first += len(batch)
-            if starts[group] >= self._start:
+            if self._start <= starts[group] < starts[group + 1]:
                 self.bytes_read += self._file.stored_bytes(group, names)
             group += 1
 

@@ -3,7 +3,6 @@
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
-from uuid import UUID
 
 import pyarrow as pa
 from pyarrow import types
@@ -35,7 +34,6 @@ _TICKS = {"s": 1_000_000, "ms": 1000, "us": 1, "ns": 1}
 _DECLARED = [
     ([pa.null()], ColumnType()),
     ([pa.bool_()], declared.Exactly(bool)),
-    ([pa.uuid()], declared.Exactly(UUID)),
     ([pa.date32(), pa.date64()], declared.Exactly(date)),
     ([pa.string(), pa.large_string(), pa.string_view()], declared.Text()),
     ([pa.binary(), pa.large_binary(), pa.binary_view()], declared.Binary()),
