@@ -78,14 +78,14 @@ cdef class FieldSelector:
             return
         for row in source:
             try:
-                pair = self._pair_of_record(row)
+                pair = self._pair_of_record(row, source)
             except BadRecord as error:
                 source.records -= 1
                 source.reject(error)
             else:
                 self._put(pair[0], pair[1])
 
-    cdef tuple _pair_of_record(self, row):
+    cdef tuple _pair_of_record(self, row, source):
         if isinstance(row, dict):
             return self._pair(
                 named_cells(row, self._key_columns), named_cells(row, self._value_columns),
@@ -95,7 +95,7 @@ cdef class FieldSelector:
         elif not isinstance(row, (list, tuple)):
             raise UnusableRecord(f"Fields() needs rows or lines, but got {shown(row)}")
         if self._key_indexes is None:
-            self._find_columns(None)
+            self._find_columns(getattr(source, "names", None))
         return self._pair_of_row(row, False)
 
     cdef _find_columns(self, header):

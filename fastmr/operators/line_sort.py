@@ -45,7 +45,6 @@ class LineKeys(NativeMapper):
         return ExactLines()
 
     def map_all(self, source: Source, sink: Sink) -> None:
-        assert isinstance(source, LineSource)
         LineEncoder(self._keys, self._separator, self.layout).map_all(source, sink)
 
 

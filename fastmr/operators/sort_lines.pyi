@@ -3,9 +3,8 @@ from enum import IntEnum
 from typing import Self
 
 from fastmr.core.control import Control
-from fastmr.core.streams import Sink
+from fastmr.core.streams import Sink, Source
 from fastmr.formats.codecs import Codec
-from fastmr.formats.lines import LineSource
 from fastmr.operators.sort_keys import SortKey
 
 class Layout(IntEnum):
@@ -15,7 +14,7 @@ class Layout(IntEnum):
 
 class LineEncoder:
     def __init__(self, keys: Sequence[SortKey], separator: bytes | None, layout: int) -> None: ...
-    def map_all(self, lines: LineSource, sink: Sink) -> None: ...
+    def map_all(self, source: Source, sink: Sink) -> None: ...
 
 class LineWriter(Sink):
     def __init__(

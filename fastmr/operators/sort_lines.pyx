@@ -17,7 +17,7 @@ from fastmr.core.buffer cimport (
 )
 from fastmr.core.files cimport WRITE_BYTES, OutputFile
 from fastmr.core.kernels cimport Record, copy_padded, recode_padded, store_big64
-from fastmr.core.streams cimport Sink
+from fastmr.core.streams cimport Sink, Source
 from fastmr.core.values cimport V_BYTES_TO_END
 from fastmr.formats.lines cimport LF, LineSource, next_line
 
@@ -144,6 +144,7 @@ cdef class LineEncoder:
     cdef Layout _layout
     cdef int _separator
     cdef Buffer _keys
+    cdef Buffer _line
     cdef Buffer _key
     cdef Buffer _value
 
@@ -157,19 +158,32 @@ cdef class LineEncoder:
 
     def __dealloc__(self):
         release(&self._keys)
+        release(&self._line)
         release(&self._key)
         release(&self._value)
 
-    def map_all(self, LineSource lines not None, Sink sink not None):
+    def map_all(self, Source source not None, Sink sink not None):
         cdef Slice line
+        cdef LineSource lines
+        cdef bytes text
+        if isinstance(source, LineSource):
+            lines = source
+            with nogil:
+                while next_line(lines, &line):
+                    self._put(line, sink)
+            return
+        for text in source:  # The sample of a file that cannot be split comes this way.
+            self._line.size = 0
+            append(&self._line, <const char*>text, len(text))
+            self._put(Slice(self._line.data, self._line.size), sink)
+
+    cdef inline int _put(self, Slice line, Sink sink) except -1 nogil:
         cdef Record record
-        with nogil:
-            while next_line(lines, &line):
-                if self._layout == LINE_AS_KEY:
-                    record = Record(line.data, line.size, line.data, 0)
-                else:
-                    self._encode(line, &record)
-                sink.put_record(&record)
+        if self._layout == LINE_AS_KEY:
+            record = Record(line.data, line.size, line.data, 0)
+        else:
+            self._encode(line, &record)
+        return sink.put_record(&record)
 
     cdef int _encode(self, Slice line, Record* record) except -1 nogil:
         cdef const Key* key = <const Key*>self._keys.data

@@ -192,6 +192,13 @@ def test_commands_read_compressed_files(command):
     assert collect(fastmr.Input("in.zst"), mapper=fastmr.Words()) == [("a", 1), ("b", 1)]
 
 
+@pytest.mark.parametrize("keys", [[], ["-t,", "-k1,1nr"]])
+def test_sort_takes_its_ranges_from_a_compressed_file(command, keys):
+    plain = command("sort", write("in.txt", LINES), *keys)
+    assert len(plain.out) == len(LINES)
+    assert command("sort", write("in.gz", GZIPPED), *keys, "--reducers", 3)[:2] == (0, plain.out)
+
+
 def test_sort_compresses_by_the_outputs_suffix(command):
     write("in.txt", LINES)
     assert command("sort", "in.txt", "-o", "out.gz", "--reducers", 3).status == 0
