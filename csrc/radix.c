@@ -108,8 +108,11 @@ static void sort_windows(fm_entry *from, fm_entry *other, fm_entry *home, size_t
         counts[bucket] = start;
         start += size;
     }
-    if (stops(watch, count)) return;
-    for (size_t i = 0; i < count; i++) other[counts[digit_of(from + i, &d)]++] = from[i];
+    for (size_t done = 0, end; done < count; done = end) { /* In slices, as it may touch new pages. */
+        end = count - done > WORK_PER_CHECK ? done + WORK_PER_CHECK : count;
+        if (stops(watch, end - done)) return;
+        for (size_t i = done; i < end; i++) other[counts[digit_of(from + i, &d)]++] = from[i];
+    }
 
     /* Neighbouring tiny buckets are sorted together, which spares a branch on each. */
     size_t start = 0, previous_end = 0;

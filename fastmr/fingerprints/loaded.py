@@ -15,10 +15,11 @@ Loaded = dict[str, list[str]]
 # A module of the user's came with the job, or later while the job's code ran.
 WITH_JOB, LATER, INSTALLED = "job", "later", "installed"
 
+_MOST_SAVED = 500  # A host program may have thousands of modules. The latest are the likeliest.
+
 _noted: Loaded = {}
 _specs: dict[str, object] = {}  # A module that is loaded again gets a new one.
 _sources: dict[str, bytes] = {}  # By digest.
-_saved: set[str] = set()
 _looked = 0
 
 
@@ -35,12 +36,8 @@ def loading_job() -> Iterator[None]:
 def loaded_modules(directory: str) -> Loaded:
     """All so far. The sources of the user's are saved in `directory`, for a later comparison."""
     _look(LATER, since=_looked)
-    for digest, source in list(_sources.items()):
-        path = os.path.join(directory, digest)
-        if path not in _saved:
-            _saved.add(path)
-            with suppress(OSError):  # Without it, any edit of the module counts as a change.
-                _save(source, path)
+    with suppress(OSError):  # Without its source, any edit of a module counts as a change.
+        _save(dict(list(_sources.items())[-_MOST_SAVED:]), directory)
     return dict(_noted)
 
 
@@ -108,9 +105,11 @@ def _digest(path: str, names: dict[str, object], since: int | None) -> str:
     return digest
 
 
-def _save(source: bytes, path: str) -> None:
-    """Its reader checks it against its name, so a write that was cut short does no harm."""
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    if not os.path.exists(path):
-        with open(path, "xb") as file:
-            file.write(source)
+def _save(sources: dict[str, bytes], directory: str) -> None:
+    """Their reader checks them against their names, so a write that was cut short does no harm."""
+    if sources:
+        with suppress(FileExistsError):
+            os.mkdir(directory)  # But not its parent, which may have been reclaimed.
+        for digest in sources.keys() - os.listdir(directory):
+            with suppress(FileExistsError), open(os.path.join(directory, digest), "xb") as file:
+                file.write(sources[digest])
