@@ -89,6 +89,11 @@ cdef class SegmentReader(RecordStream):
             self._fail("a record runs past its block")
         self.fragile = self._at == self._end
         self._records_left -= 1
+        # Not left to the segment's end, since a reader that counts records never gets there.
+        if self._records_left == 0 and (
+            self._at != self._end or self._used != self._stored.size or self._bytes_left
+        ):
+            self._fail("a segment has the wrong number of records")
         return 1
 
     cdef int _begin_block(self) except -1 nogil:

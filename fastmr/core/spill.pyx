@@ -235,25 +235,35 @@ def count_segments(spill, kind=SPILL_FORMAT, file=None):
 
 def read_segment(spill, number, kind=SPILL_FORMAT, file=None):
     """Look a segment up in a spill's index. With an open `file`, the path only names it."""
-    cdef IndexEntry entry
-    cdef bytes found
     with _opened(spill, file) as file:
         codec, segments = read_ends(file, spill, kind)
         if not 0 <= number < segments:
             raise damage(spill.path, f"is damaged: it has no segment {number}")
-        end = index_start(spill, segments)
-        found = read_range(file, end + number * sizeof(IndexEntry), sizeof(IndexEntry))
-    found = found.ljust(sizeof(IndexEntry))
-    memcpy(&entry, <const char*>found, sizeof(IndexEntry))
+        end, first = index_start(spill, segments), max(0, number - 1)
+        entries = read_range(file, end + first * sizeof(IndexEntry), 2 * sizeof(IndexEntry))
+    segment = segment_in(entries, number - first, spill.path, codec)
+    offset, records_before = FILE_HEADER, 0
+    if number:
+        before = segment_in(entries, 0, spill.path, codec)
+        offset, records_before = before.offset + before.size, before.records_before + before.records
+    stop = offset + segment.size
+    if not (
+        (segment.offset, segment.records_before) == (offset, records_before)
+        and (stop == end if number == segments - 1 else stop <= end)
+        and bool(segment.size) == bool(segment.records)
+        and records_before + segment.records <= 256 * stop  # No block expands further.
+    ):
+        raise damage(spill.path, "is damaged: its index does not add up")
+    return segment
+
+
+cdef object segment_in(bytes entries, size_t place, path, codec):
+    cdef IndexEntry entry
+    entries = entries[place * sizeof(IndexEntry):].ljust(sizeof(IndexEntry))
+    memcpy(&entry, <const char*>entries, sizeof(IndexEntry))
     if entry.checksum != entry_checksum(&entry):
-        raise damage(spill.path, "is damaged: its index has the wrong checksum")
-    segment = Segment(
-        spill.path, codec, entry.offset, entry.size, entry.records,
+        raise damage(path, "is damaged: its index has the wrong checksum")
+    return Segment(
+        path, codec, entry.offset, entry.size, entry.records,
         entry.records_before, entry.key_bytes_before, entry.value_bytes_before,
         entry.largest_block)
-    most_records = 256 * segment.offset + 256 * segment.size  # No block expands further.
-    if segment.offset + segment.size > end or (
-        segment.records_before + segment.records > most_records
-    ):
-        raise damage(spill.path, "is damaged: its index has impossible sizes")
-    return segment
