@@ -21,7 +21,6 @@ class Frames:
         self.size = file.size
         self.limit = limit
         self.offset = 0
-        self.bytes_read = 0
         self._kind = kind
         self._control = control
         self.raw: BinaryIO = open_bytes(file)
@@ -48,7 +47,6 @@ class Frames:
         if len(data) < size:
             raise self.cut_short(self.offset)
         self.offset += size
-        self.bytes_read += size
         return data
 
     def take_declared(self, size: int, what: str) -> bytes:
@@ -71,7 +69,6 @@ class Frames:
                 raise Cancelled
             self.seek(start)
             window = self.take(min(_SEARCH_BYTES, stop - start))
-            self.bytes_read -= len(window)  # Another split counts them, or this one does later.
             if (found := window.find(wanted)) >= 0:
                 return start + found
             start += len(window) - len(wanted) + 1

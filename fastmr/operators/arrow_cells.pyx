@@ -154,7 +154,7 @@ cdef class CellMaker:
         in the place of a value's array stands for ones."""
         cdef size_t i, count, key_width = len(keys), width = len(values)
         cdef size_t done = 0, rows = len(keys[0])
-        cdef Column* columns = <Column*>reserve(&self._columns, (key_width + width) * sizeof(Column))
+        cdef Column* columns = <Column*>reserve(&self._columns, len(keys + values) * sizeof(Column))
         cdef Cell* cells = <Cell*>reserve(&self._cells, BATCH * width * sizeof(Cell))
         cdef Column* column
         cdef bint has_nulls = False

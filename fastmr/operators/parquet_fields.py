@@ -31,8 +31,8 @@ class ParquetFields(NativeMapper):
         from fastmr.formats.parquet.values import UNCONVERTIBLE
 
         assert isinstance(source, ParquetSource)
-        if not source.names:
-            return  # An empty part that had no rows to infer columns from.
+        if not source.file_rows:
+            return  # An empty part may have had no rows to infer columns from.
         keys = [_name(column, source.names) for column in self._key]
         values = [None if column is None else _name(column, source.names) for column in self._value]
         names = [name for name in dict.fromkeys([*keys, *values]) if name is not None]

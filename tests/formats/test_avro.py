@@ -54,7 +54,8 @@ def test_each_codec_both_ways(name):
     assert read(INPUT, by_fastavro(codec=CODECS[name])) == ROWS
     pairs = [(row, None) for row in ROWS]
     first, second = (
-        written(fastmr.AvroOutput(compression=name), pairs, part, suspend_every=150) for part in "ab"
+        written(fastmr.AvroOutput(compression=name), pairs, part, suspend_every=150)
+        for part in "ab"
     )
     assert in_fastavro(first) == ROWS
     assert Path(first).read_bytes() == Path(second).read_bytes()

@@ -11,7 +11,7 @@ import pytest
 import fastmr
 from fastmr.core.errors import BadInput, BadRecord, DamagedFile
 from tests.formats.binary import MAX_BLOCK, opened, read, read_stopping, some_cuts, written
-from tests.support import MAX_SPLIT, collect, failure, write
+from tests.support import MAX_SPLIT, collect, failure, records, write
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -69,6 +69,17 @@ def test_only_the_chosen_columns_are_read():
         assert 0 < source.bytes_read < 1000
     with pytest.raises(BadInput, match=r"in\.parquet has no column 'size'.*'big', 'a'"):
         read(fastmr.ParquetInput(columns=["size"]), "in.parquet")
+
+
+def test_directories_give_the_columns_that_are_asked_for():
+    for year in ("20%2F21", "__HIVE_DEFAULT_PARTITION__"):
+        Path(f"in/year={year}/n=5").mkdir(parents=True)
+        by_pyarrow({"n": range(40)}, f"in/year={year}/n=5/part.parquet")
+    assert records("in", INPUT)[0] == {"n": 0}
+    rows = records("in", fastmr.ParquetInput(columns=["year", "n"]))
+    assert rows[39:41] == [{"year": "20/21", "n": 39}, {"year": None, "n": 0}]
+    years = records("in", fastmr.ParquetInput(columns=["year"]))
+    assert years == [{"year": "20/21"}] * 40 + [{"year": None}] * 40
 
 
 def test_two_columns_of_one_name_are_refused():

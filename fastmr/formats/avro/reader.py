@@ -50,7 +50,7 @@ class Decoder:
             self._feed.writelines([sizes, block.data, BLANK_MARKER])
             self._feed.truncate()
             self._feed.seek(0)
-            decoded = next(self._blocks)
+            decoded: Any = next(self._blocks)
             records = iter(decoded)
             while batch := list(islice(records, _BATCH)):
                 yield batch
@@ -78,6 +78,7 @@ class AvroSource(BatchedSource):
         self._frames = frames = Frames(split.file, KIND, bench.settings[MAX_BLOCK], bench.control)
         try:
             self._header = read_header(frames)
+            self.bytes_read = 0 if split.start else frames.offset
             self._decoder = Decoder(frames, self._header, reader_schema)
             start = max(split.start, frames.offset - MARKER_BYTES)
             first = frames.find(self._header.marker, start, self._end)
@@ -85,15 +86,9 @@ class AvroSource(BatchedSource):
         except BaseException:
             frames.close()
             raise
-        if split.start:
-            frames.bytes_read = 0
         self._block = Block(frames.offset, 0, b"")
         self._batches: Iterator[list[Any]] = iter(())
         self._before = self._batch_size = 0  # Of the block's records.
-
-    @property
-    def bytes_read(self) -> int:
-        return self._frames.bytes_read
 
     def load(self) -> bool:
         self._before += self._batch_size
@@ -102,6 +97,7 @@ class AvroSource(BatchedSource):
                 self._batch_size = 0
                 return False
             self._block = read_block(self._frames, self._header)
+            self.bytes_read += self._frames.offset - self._block.offset
             self._batches, self._before = self._decoder.batches(self._block), 0
         self._batch_size = len(batch)
         self.hold(batch, self._block.offset)

@@ -20,18 +20,19 @@ _EXTRA = ("pyarrow", "parquet", "Parquet")
 _CODEC_NAMES = {name: name for name in ("none", "snappy", "gzip", "zstd", "lz4", "brotli")} | {
     "deflate": "gzip"
 }
-_LIBRARY_BYTES = 70 << 20
+_LIBRARY_BYTES = 80 << 20
 
 
 class ParquetInput(InputFormat):
     """The rows of Parquet files, as dicts. A row's position is its number in the file, from 0.
 
-    Only the `columns` that are named are read. With `batches`, a record is a dict of NumPy arrays
-    that holds many rows, or at most that many if it is a number.
+    Only the `columns` that are named are read. One that the file lacks may be the name of a
+    name=value directory above it. With `batches`, a record is a dict of NumPy arrays that holds
+    many rows, or at most that many if it is a number.
     """
 
     is_native = True
-    overhead_bytes = _LIBRARY_BYTES + (20 << 20)
+    overhead_bytes = _LIBRARY_BYTES
 
     def __init__(
         self, *, columns: Sequence[str] | None = None, batches: bool | int = False
@@ -41,6 +42,9 @@ class ParquetInput(InputFormat):
             raise ValueError(f"batches is True, False or a number of rows, not {batches!r}")
         self.columns = checked_columns(columns)
         self.batches = batches
+
+    def working_bytes(self, settings: Settings) -> int:
+        return 16 << 20
 
     def open_source(self, split: Split, bench: Workbench) -> Source:
         require(*_EXTRA)
@@ -54,7 +58,7 @@ class ParquetOutput(OutputFormat):
     `schema`, which is anything that pyarrow.schema() takes. With no schema, one is inferred from
     all of the rows. `compression` is snappy unless Hadoop's settings name another."""
 
-    overhead_bytes = _LIBRARY_BYTES + (40 << 20)
+    overhead_bytes = _LIBRARY_BYTES
 
     def __init__(
         self,
@@ -77,6 +81,9 @@ class ParquetOutput(OutputFormat):
 
     def check(self, settings: Settings) -> None:
         self._codec(settings)
+
+    def working_bytes(self, settings: Settings) -> int:
+        return 56 << 20
 
     def open_writer(self, destination: Destination, bench: Workbench) -> Writer:
         require(*_EXTRA)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate, islice
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,20 +12,25 @@ from fastmr.core.control import Control
 from fastmr.core.errors import BadInput, DamagedFile, FastmrError
 from fastmr.formats.base import InputFile
 from fastmr.formats.framing import Frames
+from fastmr.formats.names import is_partition
 from fastmr.formats.parquet import MAGIC
 from fastmr.settings.inputs import MAX_BLOCK
 
 KIND = "Parquet file"
 MOST_IN_BATCH = 1 << 16
+# Arrow's default pool holds on to tens of megabytes more, and is the host program's to choose.
+POOL = pa.system_memory_pool()
 
 _BATCH_BYTES = 2 << 20
 _PROBE_ROWS = 16
 _BUFFER_BYTES = 64 << 10  # For each column.
 _ENCRYPTED = b"PARE"
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 class ParquetFile:
-    """`starts` holds the number of each row group's first row, and then the number of rows."""
+    """`starts` holds the number of each row group's first row, and then the number of rows.
+    `partitions` holds the columns that only the directories above the file have."""
 
     def __init__(self, file: InputFile, limit: int, control: Control) -> None:
         self.name = file.name
@@ -38,11 +44,13 @@ class ParquetFile:
                     pre_buffer=False,
                     coerce_int96_timestamp_unit="us",  # Nanoseconds would wrap after the year 2262.
                     page_checksum_verification=True,
+                    memory_pool=POOL,
                 )
                 self.schema: pa.Schema = self._file.schema_arrow
                 self.names: list[str] = self.schema.names
                 footer = self._file.metadata
                 sizes = [footer.row_group(group).num_rows for group in range(footer.num_row_groups)]
+            self.partitions = dict(_partitions(file.name, self.names))
             self.starts = list(accumulate(sizes, initial=0))
             if min(sizes, default=0) < 0 or self.starts[-1] != footer.num_rows:
                 raise self._damaged("its footer", "the row groups do not add up to the rows")
@@ -61,8 +69,12 @@ class ParquetFile:
         """A row group's batches, which are the same on every reading."""
         left = self.starts[group + 1] - self.starts[group]
         with self._errors(f"row group {group}"):
-            for batch in self._sized_batches(group, names, most) if left else ():
+            stored = [name for name in names if name not in self.partitions]
+            for batch in self._sized_batches(group, stored, most) if left else ():
                 left -= batch.num_rows
+                for name in self.partitions.keys() & names:
+                    value = pa.scalar(self.partitions[name], pa.string())
+                    batch = batch.append_column(name, pa.repeat(value, len(batch), POOL))
                 yield batch if batch.schema.names == names else batch.select(names)
         if left:
             raise self._damaged(f"row group {group}", "it has not the rows that the footer says")
@@ -91,7 +103,7 @@ class ParquetFile:
         stated = sum(chunk.total_uncompressed_size for chunk in self._chunks(group, names)) // rows
         if (more := fitting(batch) - len(batch)) > 0:
             self._file.reader.set_batch_size(more)
-            batch = pa.concat_batches([batch, *islice(batches, 1)])
+            batch = pa.concat_batches([batch, *islice(batches, 1)], POOL)
         while batch is not None:
             yield batch
             self._file.reader.set_batch_size(fitting(batch))
@@ -131,3 +143,12 @@ class ParquetFile:
 
     def _damaged(self, part: str, cause: str) -> DamagedFile:
         return DamagedFile(f"{self.name}: the {KIND} is damaged in {part}: {cause}")
+
+
+def _partitions(path: str, columns: list[str]) -> Iterator[tuple[str, str | None]]:
+    """Hive and Spark leave these columns out of their files."""
+    known = {column.casefold() for column in columns}
+    for directory in filter(is_partition, path.split("/")[:-1]):
+        name, _, value = directory.partition("=")
+        if name.casefold() not in known:
+            yield name, None if value == _NO_VALUE else unquote(value)

@@ -31,13 +31,13 @@ class ParquetSource(BatchedSource):
         super().__init__(bench.control)
         self.bytes_read = 0
         self._file = file = ParquetFile(split.file, bench.settings[MAX_BLOCK], bench.control)
-        self.names = file.names
+        self.names = [*file.names, *file.partitions]
         self._columns = list(columns or file.names)
         self._in_batches = bool(batches)
         self._most = MOST_IN_BATCH if isinstance(batches, bool) or not batches else batches
         sized = bench.settings[MAX_SPLIT] or bench.settings[MIN_SPLIT]
         self._whole_groups = bool(sized) or len(file.starts) > _ENOUGH_GROUPS
-        self._size, self._rows = split.file.size, file.starts[-1]
+        self._size, self.file_rows = split.file.size, file.starts[-1]
         self._end_byte = split.start + split.length
         self._start, self._end = self._row_at(split.start), self._row_at(self._end_byte)
         self._next = self._start  # The row after those that are held.
@@ -64,11 +64,11 @@ class ParquetSource(BatchedSource):
     def stop(self) -> tuple[int, int] | None:
         if not self.records:
             return None
-        edge = (self._first_not_given() - 1) * self._size // self._rows + 1
+        edge = (self._first_not_given() - 1) * self._size // self.file_rows + 1
         row = self._row_at(edge)
         if row >= self._end:
             return None
-        edge = max(edge, row * self._size // self._rows)
+        edge = max(edge, row * self._size // self.file_rows)
         end, self._end_byte, self._end = self._end_byte, edge, row
         if not self._in_batches:
             self.drop_from(row - self._held_from)
@@ -82,7 +82,7 @@ class ParquetSource(BatchedSource):
         return self._next if self._in_batches else self._held_from + self.given
 
     def _row_at(self, offset: int) -> int:
-        row = -(-offset * self._rows // self._size)
+        row = -(-offset * self.file_rows // self._size)
         return self._file.starts[bisect_left(self._file.starts, row)] if self._whole_groups else row
 
     def _batches(self, names: Sequence[str]) -> Iterator[tuple[int, pa.RecordBatch]]:
@@ -157,7 +157,7 @@ class ParquetSource(BatchedSource):
         """An exact name wins over one that differs only in letter case and spaces."""
         names: list[str] = []
         counts = Counter(self.names)
-        for wanted in self._columns if self._rows else ():  # An empty part may have no columns.
+        for wanted in self._columns if self.file_rows else ():  # An empty part may have no columns.
             found = [wanted] * counts[wanted] or [
                 name for name in self.names if _loosely(name) == _loosely(wanted)
             ]

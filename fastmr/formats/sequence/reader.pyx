@@ -92,7 +92,8 @@ cdef class SequenceSource(Source):
         if self._done:
             return 0.0
         if self._block_count:
-            reached -= (reached - self.position) * (1 - <double>self._block_given / self._block_count)
+            given = <double>self._block_given / self._block_count
+            reached = self.position + given * (reached - self.position)
         return max(0.0, (self._end - reached) / (self._end - self._start))
 
     def stop(self):

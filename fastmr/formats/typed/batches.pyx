@@ -52,7 +52,7 @@ def as_dicts(list names not None, list columns not None, Py_ssize_t count):
     cdef Py_ssize_t i
     cdef list column
     cdef dict blank = dict.fromkeys(names)
-    cdef list rows = [blank.copy() for i in range(count)]
+    cdef list rows = [blank.copy() for _ in range(count)]
     for name, column in zip(names, columns, strict=True):
         for i in range(min(count, len(column))):
             (<dict>rows[i])[name] = column[i]

@@ -287,7 +287,9 @@ def test_text_that_does_not_decode():
 
 def test_a_maps_depth_is_bounded():
     nested = b"\0\0\0\0\1\x89\x87" * 50_000
-    path = written(SequenceFileOutput(value_class="org.apache.hadoop.io.MopWritable"), [(1, nested)])
+    path = written(
+        SequenceFileOutput(value_class="org.apache.hadoop.io.MopWritable"), [(1, nested)]
+    )
     write(path, Path(path).read_bytes().replace(b"MopW", b"MapW"))
     assert read(INPUT, path) == [(1, nested)]
 
