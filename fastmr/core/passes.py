@@ -22,9 +22,11 @@ _READER_OVERHEAD = 1 << 10
 
 
 class MergePasses:
-    """Counts its `merges` to disk, and the `rewritten` records in them."""
+    """Counts its `merges` to disk, and the `rewritten` records in them. A merge takes no more
+    than `memory`, which may be changed between merges."""
 
     def __init__(self, options: SortOptions, new_path: Callable[[], str], control: Control) -> None:
+        self.memory = options.merge_bytes
         self.merges = 0
         self.rewritten = 0
         self._options = options
@@ -48,16 +50,38 @@ class MergePasses:
         runs = [segment for segment in segments if segment.records]
         owner = os.getpid()
         try:
-            while not self._fits(len(runs), sum(map(_memory, runs))):
-                runs = self._one_pass(runs)
-            yield self._merger(runs)
+            yield self._merger(self._few_enough(runs))
         finally:
             if os.getpid() == owner:  # A forked child may drop a merge that is half done.
-                self._discard(list(self._own_files))
+                self.discard_all()
+
+    def joined(self, runs: list[Segment]) -> Segment:
+        """Consecutive runs as one, in a new file."""
+        return self._merge_to_disk(self._few_enough(runs))
+
+    def takes_one_pass(self, runs: list[Segment]) -> bool:
+        return self._fits(len(runs), sum(map(_memory, runs)))
+
+    def width(self, memory: int) -> int:
+        """How many runs of full blocks one merge could take in this much memory."""
+        each = 2 * self._options.block_bytes + _READER_OVERHEAD
+        return max(2, min(self._options.fan_in, memory // each))
+
+    def adopt(self, path: str) -> None:
+        """Remove this file, which holds one run, once that is merged."""
+        self._own_files.add(path)
+
+    def discard_all(self) -> None:
+        self._discard(list(self._own_files))
+
+    def _few_enough(self, runs: list[Segment]) -> list[Segment]:
+        while not self.takes_one_pass(runs):
+            runs = self._one_pass(runs)
+        return runs
 
     def _fits(self, count: int, memory: int) -> bool:
         """Any two runs fit: two copies of the largest record are outside the budget."""
-        return count <= 2 or (count <= self._options.fan_in and memory <= self._options.merge_bytes)
+        return count <= 2 or (count <= self._options.fan_in and memory <= self.memory)
 
     def _one_pass(self, runs: list[Segment]) -> list[Segment]:
         """Merge groups from the left, and no more than it takes for the rest to fit."""
@@ -89,7 +113,7 @@ class MergePasses:
         return read_segment(spill, 0)
 
     def _merger(self, runs: list[Segment]) -> Merger:
-        spare = max(0, self._options.merge_bytes - sum(map(_memory, runs)))
+        spare = max(0, self.memory - sum(map(_memory, runs)))
         read_bytes = min(_LARGEST_READ, spare // (2 * len(runs) + 1))
         return Merger(SegmentReader(run, read_bytes, self._control) for run in runs)
 

@@ -7,6 +7,7 @@ from fastmr.settings.inputs import *
 from fastmr.settings.outputs import *
 from fastmr.settings.commits import *
 from fastmr.settings.sorting import *
+from fastmr.settings.shuffle import *
 from fastmr.settings.faults import *
 from fastmr.settings.scratch import *
 from fastmr.settings.watching import *

@@ -5,7 +5,12 @@ import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from fastmr.core.control import Control
+from fastmr.core.errors import Cancelled
 from fastmr.core.runs import Spill
+
+# How often a reducer that waits for maps looks at the manifest.
+POLL_SECONDS = 0.02
 
 
 class MapOutput(NamedTuple):
@@ -30,6 +35,13 @@ News = MapOutput | str | None
 def append_news(path: str, news: Iterable[News]) -> None:
     with open(path, "a", encoding="ascii") as file:
         file.writelines(json.dumps(item) + "\n" for item in news)
+
+
+def keep_alive(control: Control) -> None:
+    """For a reducer that waits for maps, which is no reason to time it out."""
+    if control.cancelled:
+        raise Cancelled
+    control.beat()
 
 
 class Manifest:

@@ -4,45 +4,35 @@ from fastmr.core.census import Census
 from fastmr.core.keys import KeyCodec
 from fastmr.core.order import GroupKeys, Recoding, Regrouped
 from fastmr.core.reductions import Copy
-from fastmr.core.spill import read_segment
 from fastmr.core.streams import RecordStream, Reduction, Sink
 from fastmr.counters import count
 from fastmr.operators.base import NativeReducer, ObjectReducer
-from fastmr.tasks.manifest import Manifest
 from fastmr.tasks.reducing import PythonReduction
 from fastmr.tasks.reports import Progress
 from fastmr.tasks.running import RunningAttempt
+from fastmr.tasks.shuffle import gathered
+from fastmr.tasks.shuffle.totals import Totals
 
 
 def run_reduce(running: RunningAttempt) -> None:
-    recipe, partition = running.stage.recipe, running.attempt.task.number
-    manifest = Manifest(running.stage.manifest)
-    manifest.refresh()
-    map_outputs = [output.spills for output in manifest.in_order()]
-    segments = [read_segment(spill, partition) for spills in map_outputs for spill in spills]
-    size, records = sum(s.size for s in segments), sum(s.records for s in segments)
-    running.measure = lambda known: known._replace(size=size)
-    part = running.outputs.part(
-        before=(
-            sum(segment.records_before for segment in segments),
-            sum(segment.key_bytes_before for segment in segments),
-            sum(segment.value_bytes_before for segment in segments),
-        )
-    )
-    running.bench.control.begin_merging()
-    with running.chain(recipe.after, part) as sink, running.passes.merged(segments) as merged:
-        reduction = _reduce(running, merged, sink, size, records)
+    recipe, totals = running.stage.recipe, Totals()
+    running.measure = lambda known: known._replace(size=totals.size)
+    with gathered(running, totals) as runs:
+        part = running.outputs.part(before=totals.before)
+        running.bench.control.begin_merging()
+        with running.chain(recipe.after, part) as sink, running.passes.merged(runs) as merged:
+            reduction = _reduce(running, merged, sink, totals.size, totals.records)
     count(running.step_counters[recipe.steps[-1].number], REDUCE_OUTPUT_RECORDS=sink.records)
     count(
         running.counters,
         REDUCE_INPUT_GROUPS=reduction.groups,
-        REDUCE_SHUFFLE_BYTES=size,
+        REDUCE_SHUFFLE_BYTES=totals.size,
         REDUCE_INPUT_RECORDS=reduction.records,
         REDUCE_OUTPUT_RECORDS=part.records,
         SPILLED_RECORDS=reduction.records + running.passes.rewritten,
-        SHUFFLED_MAPS=len(map_outputs),
+        SHUFFLED_MAPS=totals.maps,
         FAILED_SHUFFLE=0,
-        MERGED_MAP_OUTPUTS=len(map_outputs),
+        MERGED_MAP_OUTPUTS=totals.maps,
         INTERMEDIATE_MERGES=running.passes.merges,
     )
 
