@@ -16,8 +16,8 @@ _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
 def as_failure(attempt: Attempt, error: BaseException) -> Failure:
     message = describe(error)
     lost = error.path if isinstance(error, DamagedData) else ""
-    # Addresses of objects and names of scratch files differ between attempts.
-    signature = re.sub(r"0x[0-9a-f]+|\S*attempt_\w+\S*\.sp(ill|ool)", "", message)
+    # Addresses of objects and paths of our own files differ between attempts.
+    signature = re.sub(r"0x[0-9a-f]+|\S*attempt_\w+(/|\S*\.sp(ill|ool))", "", message)
     return Failure(
         attempt,
         message,
