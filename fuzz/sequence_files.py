@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fastmr.core.errors import BadInput
 from fastmr.formats.sequence import SequenceFileInput
-from tests.formats.binary import MAX_BLOCK, read, written
+from tests.formats.binary import MAX_BLOCK, SIZED, read, written
 from tests.formats.sequence.samples import VALUES, output
 
 LIMIT = {MAX_BLOCK: 1 << 20}
@@ -23,10 +23,10 @@ def seeds():
                 yield Path(written(format, enumerate(values[:5]), name, settings)).read_bytes()
 
 
-def records_of(format, path, cuts=()):
+def records_of(format, path, cuts=(), settings=()):
     """None for a file that is refused."""
     try:
-        return read(format, path, cuts, LIMIT)
+        return read(format, path, cuts, LIMIT | dict(settings))
     except BadInput:
         return None
 
@@ -39,7 +39,8 @@ def check(data):
         whole = records_of(raw, file.name)
         cuts = sorted({len(data) // 2, len(data) * 3 // 4} - {0})
         # A record that holds the sync marker may add to a split's records, or damage it.
-        if (split := records_of(raw, file.name, cuts)) is not None:
-            assert whole is not None
-            assert len(split) >= len(whole)
+        for settings in (SIZED, {}):
+            if (split := records_of(raw, file.name, cuts, settings)) is not None:
+                assert whole is not None
+                assert len(split) >= len(whole)
         records_of(SequenceFileInput(errors="replace", as_text=True), file.name)

@@ -7,9 +7,16 @@ from fastmr.core.errors import BadInput, Cancelled, DamagedFile
 from fastmr.formats.access import open_bytes
 from fastmr.formats.base import InputFile
 from fastmr.formats.codecs import SNIFF_BYTES, sniff
-from fastmr.settings.inputs import MAX_BLOCK
+from fastmr.settings import Settings
+from fastmr.settings.inputs import MAX_BLOCK, MAX_SPLIT, MIN_SPLIT
 
 _SEARCH_BYTES = 128 << 10
+
+
+def has_split_size(settings: Settings) -> bool:
+    """If the user chose one, files are split by Hadoop's rules, and no map gives its rest back.
+    Otherwise a split may end at any record, so that a small file can keep every worker busy."""
+    return bool(settings[MAX_SPLIT] or settings[MIN_SPLIT])
 
 
 class Frames:
@@ -65,14 +72,27 @@ class Frames:
         """The first offset from `start` and before `end` at which `wanted` begins."""
         stop = min(self.size, end + len(wanted) - 1)
         while stop - start >= len(wanted):
-            if self._control.cancelled:
-                raise Cancelled
-            self.seek(start)
-            window = self.take(min(_SEARCH_BYTES, stop - start))
+            window = self._window(start, min(start + _SEARCH_BYTES, stop))
             if (found := window.find(wanted)) >= 0:
                 return start + found
             start += len(window) - len(wanted) + 1
         return None
+
+    def find_last(self, wanted: bytes, start: int, end: int) -> int | None:
+        """As find(), but the last such offset."""
+        stop = min(self.size, end + len(wanted) - 1)
+        while stop - start >= len(wanted):
+            first = max(start, stop - _SEARCH_BYTES)
+            if (found := self._window(first, stop).rfind(wanted)) >= 0:
+                return first + found
+            stop = first + len(wanted) - 1
+        return None
+
+    def _window(self, start: int, end: int) -> bytes:
+        if self._control.cancelled:
+            raise Cancelled
+        self.seek(start)
+        return self.take(end - start)
 
     def damaged(self, cause: object, offset: int) -> DamagedFile:
         return DamagedFile(f"{self.name}: the {self._kind} is damaged at offset {offset}: {cause}")

@@ -11,8 +11,11 @@ from fastmr.core.values import ValueCodec
 from fastmr.formats.base import InputFile, Split, Workbench
 from fastmr.formats.output import Destination
 from fastmr.settings import Settings
+from tests.support import MAX_SPLIT
 
 MAX_BLOCK = "fastmr.input.block.maxbytes"
+# With any split size set, readers follow Hadoop's rules.
+SIZED = {MAX_SPLIT: 1}
 
 
 def bench(settings=None):

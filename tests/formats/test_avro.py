@@ -12,7 +12,7 @@ import pytest
 import fastmr
 from fastmr.core.errors import BadInput, DamagedFile, UnusableRecord
 from fastmr.formats.avro.container import Header, long_bytes
-from tests.formats.binary import MAX_BLOCK, read, read_stopping, some_cuts, written
+from tests.formats.binary import MAX_BLOCK, SIZED, read, read_stopping, some_cuts, written
 from tests.support import MAX_SPLIT, records, write
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -70,10 +70,19 @@ def test_any_cut_gives_the_unsplit_read(codec):
     assert [row for _, row in whole] == ROWS
     for cuts in some_cuts(path, near=markers_in(path)[:3] + markers_in(path)[-1:]):
         assert read(INPUT, path, cuts, placed=True) == whole
+        assert read(INPUT, path, cuts, SIZED, placed=True) == whole
     rows, stops = read_stopping(INPUT, path, after=2)
     assert rows == ROWS
     assert stops >= 4
     assert records(path, INPUT, {MAX_SPLIT: 700}) == ROWS
+
+
+@pytest.mark.parametrize("codec", ["null", "deflate"])
+def test_a_file_of_one_block_is_shared_too(codec):
+    numbers = [number // 300 for number in range(900)]  # Compressed, they outnumber their bytes.
+    path = by_fastavro(numbers, "long", codec, block=10_000)
+    found, stops = read_stopping(INPUT, path, after=20)
+    assert (found, stops >= 5) == (numbers, True)
 
 
 def test_a_cut_file_is_damaged_at_any_split_size():
@@ -81,9 +90,9 @@ def test_a_cut_file_is_damaged_at_any_split_size():
     data = Path(by_fastavro(ROWS[:4], block=30)).read_bytes()
     for size in set(range(len(data))) - {start + 16 for start in markers_in("in.avro")}:
         write("cut", data[:size])
-        for step in (23, 1000):
+        for step, settings in [(43, SIZED), (43, None), (1000, None)]:
             with pytest.raises(DamagedFile, match=r"cut: .*cut short"):
-                read(INPUT, "cut", range(step, size, step))
+                read(INPUT, "cut", range(step, size, step), settings)
 
 
 @pytest.mark.parametrize("codec", ["null", "deflate", "snappy"])

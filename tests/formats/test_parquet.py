@@ -10,7 +10,7 @@ import pytest
 
 import fastmr
 from fastmr.core.errors import BadInput, BadRecord, DamagedFile
-from tests.formats.binary import MAX_BLOCK, opened, read, read_stopping, some_cuts, written
+from tests.formats.binary import MAX_BLOCK, SIZED, opened, read, read_stopping, some_cuts, written
 from tests.support import MAX_SPLIT, collect, failure, records, write
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -101,7 +101,7 @@ def test_any_cut_gives_the_unsplit_read(rows, group):
     batches = repr(read(in_batches, path, placed=True))
     for cuts in some_cuts(path, trials=6):
         assert read(INPUT, path, cuts, placed=True) == whole
-        assert read(INPUT, path, cuts, {MAX_SPLIT: 1}, placed=True) == whole
+        assert read(INPUT, path, cuts, SIZED, placed=True) == whole
         assert repr(read(in_batches, path, cuts, placed=True)) == batches
 
     found, stops = read_stopping(INPUT, path, after=max(1, rows // 20))

@@ -1,6 +1,7 @@
 """The records of one split of an Avro file.
 
-A split has the block after each sync marker that starts in it, as in Avro's own Hadoop reader.
+With a split size, a split has the block after each sync marker that starts in it, as in Avro's own
+Hadoop reader. Otherwise a block's records are taken to lie evenly between its two markers.
 Each block's closing marker is checked, so damage cannot hide between two splits.
 """
 
@@ -17,7 +18,7 @@ from fastmr.core.errors import BadInput, FastmrError
 from fastmr.formats.avro.bounds import Bounds, TooMany
 from fastmr.formats.avro.container import KIND, Block, Header, long_bytes, read_block, read_header
 from fastmr.formats.base import Split, Workbench
-from fastmr.formats.framing import Frames
+from fastmr.formats.framing import Frames, has_split_size
 from fastmr.formats.markers import BLANK_MARKER, MARKER_BYTES
 from fastmr.formats.typed.batches import BatchedSource
 from fastmr.settings.inputs import MAX_BLOCK
@@ -74,54 +75,73 @@ def _cause(error: Exception) -> str:
 class AvroSource(BatchedSource):
     def __init__(self, split: Split, reader_schema: Any, bench: Workbench) -> None:
         super().__init__(bench.control)
+        self.bytes_read = 0
         self._start, self._end = split.start, split.start + split.length
+        self._by_record = not has_split_size(bench.settings)
         self._frames = frames = Frames(split.file, KIND, bench.settings[MAX_BLOCK], bench.control)
         try:
             self._header = read_header(frames)
-            self.bytes_read = 0 if split.start else frames.offset
             self._decoder = Decoder(frames, self._header, reader_schema)
-            start = max(split.start, frames.offset - MARKER_BYTES)
-            first = frames.find(self._header.marker, start, self._end)
-            frames.seek(frames.size if first is None else first + MARKER_BYTES)
+            marker, first = self._header.marker, frames.offset - MARKER_BYTES
+            if self._by_record:
+                found = frames.find_last(marker, first, max(first, self._start) + 1)
+            else:
+                found = frames.find(marker, max(first, self._start), self._end)
+            frames.seek(frames.size if found is None else found + MARKER_BYTES)
         except BaseException:
             frames.close()
             raise
         self._block = Block(frames.offset, 0, b"")
-        self._batches: Iterator[list[Any]] = iter(())
-        self._before = self._batch_size = 0  # Of the block's records.
+        self._held_from = 0  # In the block.
+        self._loads = self._load_batches()
 
     def load(self) -> bool:
-        self._before += self._batch_size
-        while (batch := next(self._batches, None)) is None:
-            if not self._has_next_block():
-                self._batch_size = 0
-                return False
-            self._block = read_block(self._frames, self._header)
-            self.bytes_read += self._frames.offset - self._block.offset
-            self._batches, self._before = self._decoder.batches(self._block), 0
-        self._batch_size = len(batch)
-        self.hold(batch, self._block.offset)
-        return True
+        loaded = next(self._loads, False)
+        self.bytes_read = (self._reached() if loaded else self._end) - self._start
+        return loaded
 
     def place(self) -> str:
-        number = self._before + self.given
+        number = self._held_from + self.given
         return f"{self._frames.name}, record {number} of the block at offset {self._block.offset}"
 
     def fraction_left(self) -> float:
-        done = (self._before + self.given) / self._block.records if self._block.records else 1
-        reached = self._block.offset + done * (self._frames.offset - self._block.offset)
-        return min(1.0, max(0.0, (self._end - reached) / max(1, self._end - self._start)))
+        return (self._end - self._reached()) / max(1, self._end - self._start)
 
     def stop(self) -> tuple[int, int] | None:
-        """The rest of the current block is still given."""
-        if not (self.records and self._has_next_block()):
+        """Records that are taken to start at the same byte as the last are still given."""
+        rest = self._reached() + 1
+        if not (self._by_record and self.records and rest < self._end):
             return None
-        end, self._end = self._end, self._frames.offset - MARKER_BYTES
-        return self._end, end - self._end
+        end, self._end = self._end, rest
+        self.drop_from(self._records_before(rest) - self._held_from)
+        return rest, end - rest
 
     def close(self) -> None:
+        self._loads = iter(())
         self._frames.close()
 
-    def _has_next_block(self) -> bool:
-        offset = self._frames.offset
-        return offset < self._frames.size and offset - MARKER_BYTES < self._end
+    def _load_batches(self) -> Iterator[bool]:
+        frames = self._frames
+        while frames.offset < min(frames.size, self._end + MARKER_BYTES):
+            self._block, done = read_block(frames, self._header), 0
+            for batch in self._decoder.batches(self._block):
+                first, last = 0, self._block.records
+                if self._by_record:
+                    first, last = map(self._records_before, (self._start, self._end))
+                if done >= last:
+                    break
+                self._held_from = max(first, done)
+                self.hold(batch[self._held_from - done : last - done], self._block.offset)
+                done += len(batch)
+                yield True
+
+    def _records_before(self, offset: int) -> int:
+        """Of the block, which the frames have just passed."""
+        into = offset - (self._block.offset - MARKER_BYTES)
+        return max(0, -(-into * self._block.records // (self._frames.offset - self._block.offset)))
+
+    def _reached(self) -> int:
+        """Where the last record is taken to start."""
+        index, size = self._held_from + self.given - 1, self._frames.offset - self._block.offset
+        start = self._block.offset - MARKER_BYTES + index * size // max(1, self._block.records)
+        return min(self._end, max(self._start, start))

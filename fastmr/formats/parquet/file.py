@@ -18,8 +18,6 @@ from fastmr.settings.inputs import MAX_BLOCK
 
 KIND = "Parquet file"
 MOST_IN_BATCH = 1 << 16
-# Arrow's default pool holds on to tens of megabytes more, and is the host program's to choose.
-POOL = pa.system_memory_pool()
 
 _BATCH_BYTES = 2 << 20
 _PROBE_ROWS = 16
@@ -44,7 +42,6 @@ class ParquetFile:
                     pre_buffer=False,
                     coerce_int96_timestamp_unit="us",  # Nanoseconds would wrap after the year 2262.
                     page_checksum_verification=True,
-                    memory_pool=POOL,
                 )
                 self.schema: pa.Schema = self._file.schema_arrow
                 self.names: list[str] = self.schema.names
@@ -74,7 +71,7 @@ class ParquetFile:
                 left -= batch.num_rows
                 for name in self.partitions.keys() & names:
                     value = pa.scalar(self.partitions[name], pa.string())
-                    batch = batch.append_column(name, pa.repeat(value, len(batch), POOL))
+                    batch = batch.append_column(name, pa.repeat(value, len(batch)))
                 yield batch if batch.schema.names == names else batch.select(names)
         if left:
             raise self._damaged(f"row group {group}", "it has not the rows that the footer says")
@@ -103,7 +100,7 @@ class ParquetFile:
         stated = sum(chunk.total_uncompressed_size for chunk in self._chunks(group, names)) // rows
         if (more := fitting(batch) - len(batch)) > 0:
             self._file.reader.set_batch_size(more)
-            batch = pa.concat_batches([batch, *islice(batches, 1)], POOL)
+            batch = pa.concat_batches([batch, *islice(batches, 1)])
         while batch is not None:
             yield batch
             self._file.reader.set_batch_size(fitting(batch))

@@ -15,10 +15,11 @@ import pyarrow as pa
 
 from fastmr.core.errors import BadInput, BadRecord, shown
 from fastmr.formats.base import Split, Workbench
+from fastmr.formats.framing import has_split_size
 from fastmr.formats.parquet.file import MOST_IN_BATCH, ParquetFile
 from fastmr.formats.parquet.values import UNCONVERTIBLE, numpy_array, python_values
 from fastmr.formats.typed.batches import BatchedSource, as_dicts
-from fastmr.settings.inputs import MAX_BLOCK, MAX_SPLIT, MIN_SPLIT
+from fastmr.settings.inputs import MAX_BLOCK
 
 _ENOUGH_GROUPS = 16
 _VALUES_AT_A_TIME = 1 << 13  # As Python objects they take many times what they do in Arrow.
@@ -35,8 +36,7 @@ class ParquetSource(BatchedSource):
         self._columns = list(columns or file.names)
         self._in_batches = bool(batches)
         self._most = MOST_IN_BATCH if isinstance(batches, bool) or not batches else batches
-        sized = bench.settings[MAX_SPLIT] or bench.settings[MIN_SPLIT]
-        self._whole_groups = bool(sized) or len(file.starts) > _ENOUGH_GROUPS
+        self._whole_groups = has_split_size(bench.settings) or len(file.starts) > _ENOUGH_GROUPS
         self._size, self.file_rows = split.file.size, file.starts[-1]
         self._end_byte = split.start + split.length
         self._start, self._end = self._row_at(split.start), self._row_at(self._end_byte)

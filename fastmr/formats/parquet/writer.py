@@ -18,7 +18,7 @@ from fastmr.core.errors import Cancelled, UnusableRecord, shown
 from fastmr.core.files import OutputFile
 from fastmr.formats.base import InputFile, Workbench
 from fastmr.formats.parquet import schemas
-from fastmr.formats.parquet.file import MOST_IN_BATCH, POOL, ParquetFile
+from fastmr.formats.parquet.file import MOST_IN_BATCH, ParquetFile
 from fastmr.formats.parquet.values import UNCONVERTIBLE, python_values
 from fastmr.formats.shapes import RowMaker
 from fastmr.formats.typed.choices import Rules, common_type, new_row_type
@@ -83,22 +83,22 @@ class ParquetWriter:
     def _write(self, rows: list[Any]) -> None:
         schema = self._schema()
         batch = pa.RecordBatch.from_struct_array(_array(rows, pa.struct(schema), "the row"))
-        stream = pa.BufferOutputStream(POOL)
+        stream = pa.BufferOutputStream()
         with pa.ipc.new_stream(stream, batch.schema) as writer:
             writer.write_batch(batch)
         self._spool.write(stream.getvalue().to_pybytes())
         self._spool.suspend()
 
     def _spooled(self) -> Iterator[pa.RecordBatch]:
-        with pa.OSFile(os.fsencode(self._spool_path), memory_pool=POOL) as spool:
+        with pa.OSFile(os.fsencode(self._spool_path)) as spool:
             while spool.tell() < self._spool.offset:
-                yield from pa.ipc.open_stream(spool, memory_pool=POOL)
+                yield from pa.ipc.open_stream(spool)
 
 
 def _array(values: list[Any], kind: pa.DataType, subject: str) -> pa.Array:
     """Few values pass the checks and fail here: a year beyond the nanoseconds' range is one."""
     try:
-        return pa.array(values, kind, memory_pool=POOL)
+        return pa.array(values, kind)
     except UNCONVERTIBLE as error:
         if len(values) == 1:
             raise UnusableRecord(
@@ -119,14 +119,12 @@ def _widened(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
     for field in schema:
         column = had.get(field.name)
         if column is None or column.null_count == len(column):
-            column = pa.nulls(len(batch), field.type, POOL)
+            column = pa.nulls(len(batch), field.type)
         elif column.type != field.type:
             subject = f"in the column {shown(field.name)}, of type {field.type},"
             starts = range(0, len(column), _WIDENED_AT_A_TIME)
             parts = (python_values(column.slice(start, _WIDENED_AT_A_TIME)) for start in starts)
-            column = pa.concat_arrays(
-                [_array(values, field.type, subject) for values in parts], POOL
-            )
+            column = pa.concat_arrays([_array(values, field.type, subject) for values in parts])
         columns.append(column)
     return pa.RecordBatch.from_arrays(columns, schema=schema)
 
@@ -137,7 +135,7 @@ def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
     for batch in batches:
         size, rows = size + batch.nbytes, rows + len(batch)
         if group and group[-1].nbytes + batch.nbytes < _JOINED_BELOW:
-            group[-1] = pa.concat_batches([group[-1], batch], POOL)
+            group[-1] = pa.concat_batches([group[-1], batch])
         else:
             group.append(batch)
             size += _COLUMN_BYTES * batch.num_columns
@@ -154,9 +152,7 @@ def _write_file(
     # Given a path, pyarrow would take some for URLs.
     with (
         pa.OSFile(os.fsencode(path), "wb") as file,
-        pq.ParquetWriter(
-            file, schema, compression=codec, write_page_checksum=True, memory_pool=POOL
-        ) as writer,
+        pq.ParquetWriter(file, schema, compression=codec, write_page_checksum=True) as writer,
     ):
         for group in _row_groups(_widened(batch, schema) for batch in batches):
             if control.cancelled:

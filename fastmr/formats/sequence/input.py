@@ -5,7 +5,7 @@ import os
 from typing import Any
 
 from fastmr.formats.base import InputFile, InputFormat, Split, Workbench
-from fastmr.formats.framing import Frames
+from fastmr.formats.framing import Frames, has_split_size
 from fastmr.formats.sequence import java_text
 from fastmr.formats.sequence.header import KIND, SYNC_INTERVAL, Header, read_header
 from fastmr.formats.sequence.reader import SequenceSource
@@ -60,7 +60,13 @@ class SequenceFileInput(InputFormat):
                 return self._printed(pair[0], key), self._printed(pair[1], value)
 
             return SequenceSource(
-                frames, header, split, bench.control, key, value, present if self.as_text else None
+                frames,
+                header,
+                split,
+                bench.control,
+                (key, value),
+                by_record=not has_split_size(bench.settings),
+                present=present if self.as_text else None,
             )
         except BaseException:
             frames.close()

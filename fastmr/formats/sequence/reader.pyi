@@ -15,7 +15,8 @@ class SequenceSource(Source):
         header: Header,
         split: Split,
         control: Control,
-        key_class: Writable,
-        value_class: Writable,
-        present: Callable[[tuple[Any, Any]], tuple[Any, Any]] | None = None,
+        classes: tuple[Writable, Writable],
+        *,
+        by_record: bool,
+        present: Callable[[tuple[Any, Any]], tuple[Any, Any]] | None,
     ) -> None: ...

@@ -4,9 +4,14 @@
     block  = sync point | vint count | key sizes | keys | value sizes | values
 
 A sync point may stand before any record. Each section of a block is a vint size and compressed
-bytes. A split has what follows each sync point that starts in it, and the header counts as one at
-offset 0. A reader goes on until it has checked the next split's first sync point, so that no
-damage can hide between two splits.
+bytes.
+
+By Hadoop's rule, a split has what follows each sync point that starts in it, and the header counts
+as one at offset 0. A reader goes on until it has checked the next split's first sync point, so that
+no damage can hide between two splits.
+
+Split `by_record`, it has the records that start in it, with those of a block taken to lie evenly
+over the block. A reader then begins at the sync point before its split.
 """
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t
@@ -42,12 +47,13 @@ cdef class SequenceSource(Source):
     cdef Writable _value_class
     cdef bytes _sync
     cdef bint _in_blocks
+    cdef bint _by_record
     cdef int64_t _size
     cdef int64_t _limit
     cdef int64_t _start
     cdef int64_t _end
     cdef int64_t _offset  # Of `_unread`, which lies in `_chunk`.
-    cdef int64_t _counted_from
+    cdef int64_t _reached  # Where the last record is taken to start.
     cdef bytes _chunk
     cdef Cursor _unread
     cdef bint _done
@@ -59,27 +65,29 @@ cdef class SequenceSource(Source):
     cdef int64_t _block_count
     cdef int64_t _block_given
 
-    def __init__(self, frames, header, split, control, key_class, value_class, present=None):
+    def __init__(self, frames, header, split, control, classes, *, by_record, present):
         self.control = control
         self.keyed = True
         self._frames, self._size, self._limit = frames, frames.size, frames.limit
         self._codec, self._in_blocks = header.codec, header.in_blocks
-        self._key_class, self._value_class, self._present = key_class, value_class, present
+        self._key_class, self._value_class = classes
+        self._by_record, self._present = by_record, present
         self._sync = SYNC_ESCAPE + header.marker
         self._start, self._end = split.start, split.start + split.length
-        first = frames.offset if split.length else None
-        if split.start:
-            first = frames.find(self._sync, max(split.start, frames.offset), self._end)
-        self._done = first is None
+        first = frames.offset
+        if by_record:
+            first = frames.find_last(self._sync, first, split.start + 1) or first
+        elif split.start:
+            first = frames.find(self._sync, max(split.start, first), self._end)
+        self._done = first is None or not split.length
         self._offset = self.position = first or 0
-        self._counted_from = self._offset if split.start else 0
-        frames.seek(self._offset)
+        self._reached = split.start
         self._chunk = b""
         self._unread = cursor_over(self._chunk)
 
     @property
     def bytes_read(self):
-        return self._offset - self._counted_from
+        return (self._end if self._done else self._reached) - self._start
 
     def place(self):
         if self._block_given:
@@ -88,27 +96,19 @@ cdef class SequenceSource(Source):
         return f"{self._frames.name}, offset {self.position}"
 
     def fraction_left(self):
-        cdef double reached = self._offset
         if self._done:
             return 0.0
-        if self._block_count:
-            given = <double>self._block_given / self._block_count
-            reached = self.position + given * (reached - self.position)
-        return max(0.0, (self._end - reached) / (self._end - self._start))
+        return max(0.0, <double>(self._end - self._reached) / (self._end - self._start))
 
     def stop(self):
-        """The records up to the next sync point are still given."""
-        if self._done or not self.records:
-            return None
-        rest = self._frames.find(self._sync, self._offset, self._end)
-        if rest is None:
+        """Records that are taken to start at the same byte as the last are still given."""
+        rest = self._reached + 1 if self._in_blocks else self._offset
+        if self._done or not (self._by_record and self.records and rest < self._end):
             return None
         end, self._end = self._end, rest
         return rest, end - rest
 
     def close(self):
-        self._done = True
-        self._block_count = self._block_given
         self._frames.close()
 
     cdef object next_record(self):
@@ -155,24 +155,29 @@ cdef class SequenceSource(Source):
         """Return 0 if it is the next split's."""
         if memcmp(self._peek(SYNC_BYTES), <const uint8_t*>self._sync, SYNC_BYTES):
             raise self._frames.damaged("a sync point is not the header's", self._offset)
-        # The first split has the first block only if that starts in it, like any other.
         self._done = self._offset >= self._end
         if not self._done:
             self._take(SYNC_BYTES)
         return not self._done
 
     cdef int _next_alone(self) except -1:
-        cdef int64_t size, key_size
-        while True:
-            if self._done or self._offset == self._size:
-                self._done = True
-                return 0
+        while not self._done and self._offset < self._size:
             self.position = self._offset
-            size = <int32_t>load_big(self._peek(4), 4)
-            if size != -1:
+            if <int32_t>load_big(self._peek(4), 4) == -1:
+                self._pass_sync()
+            elif self._by_record and self.position >= self._end:
                 break
-            self._pass_sync()
-        key_size = <int32_t>load_big(self._take(8) + 4, 4)
+            else:
+                self._take_record()
+                if self.position >= self._start:
+                    self._reached = self.position
+                    return self._expand_value()
+        self._done = True
+        return 0
+
+    cdef int _take_record(self) except -1:
+        cdef const uint8_t* sizes = self._take(8)
+        cdef int64_t size = <int32_t>load_big(sizes, 4), key_size = <int32_t>load_big(sizes + 4, 4)
         if not 0 <= key_size <= size:
             raise self._frames.damaged(
                 f"a record of {size} bytes has a key of {key_size}", self.position)
@@ -180,6 +185,9 @@ cdef class SequenceSource(Source):
             self._frames.check_declared(size, "a record", self.position)
         self._key = Slice(self._take(size), key_size)
         self._value = Slice(self._key.data + key_size, size - key_size)
+        return 0
+
+    cdef int _expand_value(self) except -1:
         if self._codec is not None:
             self._decoded = self._decompress(self._value, self._limit)
             self._value = Slice(<bytes>self._decoded, len(self._decoded))
@@ -193,17 +201,27 @@ cdef class SequenceSource(Source):
             stored.data[:stored.size], self._frames.name, self._offset - stored.size, limit)
 
     cdef int _next_in_block(self) except -1:
-        while self._block_given == self._block_count:
-            if self._done or self._offset == self._size:
-                self._done = True
-                return 0
-            self.position, self._block_count, self._block_given = self._offset, 0, 0
-            if self._pass_sync():
-                self._load_block()
-        self._block_given += 1
-        self._key = next_slice(self._sections)
-        self._value = next_slice(self._sections + 2)
-        return 1
+        cdef int64_t start
+        while not self._done:
+            if self._block_given < self._block_count:
+                start = self.position + (
+                    self._block_given * (self._offset - self.position) // self._block_count)
+                if self._by_record and start >= self._end:
+                    break
+                self._block_given += 1
+                self._key = next_slice(self._sections)
+                self._value = next_slice(self._sections + 2)
+                if start >= self._start:
+                    self._reached = start
+                    return 1
+            elif self._offset == self._size:
+                break
+            else:
+                self.position, self._block_count, self._block_given = self._offset, 0, 0
+                if self._pass_sync():
+                    self._load_block()
+        self._done = True
+        return 0
 
     cdef int64_t _take_vint(self) except? -1:
         cdef int size = vint_size(self._peek(1)[0])

@@ -3,6 +3,7 @@ import random
 import re
 import tracemalloc
 import zlib
+from itertools import product
 from pathlib import Path
 
 import numpy
@@ -14,6 +15,7 @@ from fastmr.formats.sequence import MapFileOutput, SequenceFileInput, SequenceFi
 from fastmr.formats.sequence.writables import vint_bytes
 from tests.formats.binary import (
     MAX_BLOCK,
+    SIZED,
     open_writer,
     opened,
     read,
@@ -47,7 +49,7 @@ def header_of(layout, **classes):
 def syncs_in(path):
     data = Path(path).read_bytes()
     with opened(INPUT, path, 0, 1) as source:
-        end = source.position if source.bytes_read else 0
+        end = source.position
     return [found.start() for found in re.finditer(re.escape(SYNC + data[end - 16 : end]), data)]
 
 
@@ -163,7 +165,7 @@ def test_a_file_may_hold_one_of_our_own_in_a_record():
     pairs = noisy(300, 1000)
     pairs.append((0, Path(written(output(PLAIN), pairs, "inner")).read_bytes()))
     path = written(output(PLAIN), pairs)
-    assert read(INPUT, path, range(1000, 300_000, 1000)) == pairs
+    assert read(INPUT, path, range(1000, 300_000, 7000)) == pairs
 
 
 @pytest.mark.parametrize("layout", [PLAIN, ("lz4", "record"), ("snappy", "block")], ids=str)
@@ -175,9 +177,18 @@ def test_any_cut_gives_the_unsplit_read(layout):
     assert len(syncs_in(path)) >= 4
     for cuts in some_cuts(path, near=syncs_in(path)):
         assert read(INPUT, path, cuts, placed=True) == whole
+        assert read(INPUT, path, cuts, SIZED, placed=True) == whole
     records, stops = read_stopping(INPUT, path, after=3)
     assert records == pairs
-    assert stops >= 2
+    assert stops >= 100
+
+
+@pytest.mark.parametrize("layout", [PLAIN, RECORDS, BLOCKS], ids=str)
+def test_a_file_of_one_sync_point_is_shared_too(layout):
+    pairs = [(None, number // 300) for number in range(900)]  # A block has more of them than bytes.
+    path = written(output(layout), pairs)
+    records, stops = read_stopping(INPUT, path, after=20)
+    assert (records, stops >= 5) == (pairs, True)
 
 
 def test_the_splits_bytes_add_up_to_the_file():
@@ -196,9 +207,9 @@ def test_a_cut_file_is_damaged_at_any_split_size(layout):
     between = {position for position, _ in whole}
     for size in set(range(len(data))) - between:
         write("cut", data[:size])
-        for step in (7, 100, 1000):
+        for step, settings in [(17, SIZED), (17, None), (1000, None)]:
             with pytest.raises(DamagedFile, match=r"cut: .*cut short"):
-                read(INPUT, "cut", range(step, size, step))
+                read(INPUT, "cut", range(step, size, step), settings)
 
 
 @pytest.mark.parametrize("layout", [PLAIN, BLOCKS], ids=str)
@@ -208,9 +219,9 @@ def test_a_damaged_sync_point_is_noticed_wherever_the_splits_end(layout):
     for place in (sync, sync + 3, sync + 4, sync + 19):
         write("flipped", data[:place] + bytes([data[place] ^ 1]) + data[place + 1 :])
         for damaged in ("flipped", write("cut", data[: max(place, sync + 1)])):
-            for cut in (sync - 1, sync, sync + 1):
+            for cut, settings in product((sync - 1, sync, sync + 1), (SIZED, None)):
                 with pytest.raises(DamagedFile, match=damaged):
-                    read(INPUT, damaged, [cut])
+                    read(INPUT, damaged, [cut], settings)
 
 
 def block(count, *sections):

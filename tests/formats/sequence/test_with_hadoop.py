@@ -14,7 +14,7 @@ import pytest
 import fastmr
 from fastmr.formats.codecs import by_name
 from fastmr.formats.sequence import MapFileOutput, SequenceFileInput
-from tests.formats.binary import open_writer, opened, read, written
+from tests.formats.binary import SIZED, open_writer, opened, read, written
 from tests.formats.sequence.samples import CODECS, LAYOUTS, VALUES, output
 
 JARS = ("hadoop-client", "slf4j-api", "jcl-over-slf4j", "snappy-java", "lz4-java", "zstd-jni")
@@ -117,7 +117,7 @@ def test_hadoop_starts_a_split_where_we_do(folder, layout):
     starts = dict(map(int, line.split()) for line in theirs(folder, name).read_text().splitlines())
     assert len(set(starts.values())) >= 3
     for start, key in starts.items():
-        with opened(SequenceFileInput(), folder / "ours" / name, start) as source:
+        with opened(SequenceFileInput(), folder / "ours" / name, start, settings=SIZED) as source:
             assert next(source, [-1])[0] == key
 
 
