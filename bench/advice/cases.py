@@ -82,17 +82,18 @@ def _defined(*settings: str) -> tuple[str, ...]:
 
 _WORDS, _LINES = answers.WORD_COUNTS, answers.SAME_LINES
 _UNZIPPED_WORDS = replace(
-    _WORDS, solve=lambda path: _WORDS.solve(Path(str(path).removesuffix(".gz")))
+    _WORDS, solve=lambda path: _WORDS.solve(Path(str(path).removesuffix(".xz")))
 )
+_AUDIT = Answer("audit", _audit, digests.of_lines)
 
 CASES = {
     "unsplit-input": Case(
-        "Python word count of one gzip file",
-        _standard("words"),
-        "text.txt.gz",
+        "Word count of one xz file",
+        ("fastmr", "wordcount"),
+        "text.txt.xz",
         _UNZIPPED_WORDS,
         factor=0.1,
-        least=0.01,
+        least=0.1,
         change="the file uncompressed",
         changed_input="text.txt",
     ),
@@ -102,7 +103,7 @@ CASES = {
         "text.txt",
         _WORDS,
         factor=0.1,
-        least=0.02,
+        least=0.05,
         change="`combiner=fastmr.Sum()`",
         changed_program=_own("combined"),
     ),
@@ -120,35 +121,35 @@ CASES = {
         "One key has nine records in ten",
         _own("hot-key"),
         "events.tsv",
-        Answer("audit", _audit, digests.of_lines),
+        _AUDIT,
         factor=0.06,
         least=0.01,
         change="the key spread",
         changed_program=_own("hot-key-spread"),
     ),
     "few-reducers": Case(
-        "The visits job with one reducer",
-        _standard("visits", "--reducers", "1"),
+        "The same job, with its key spread and one reducer",
+        (*_own("hot-key-spread"), "--reducers", "1"),
         "events.tsv",
-        answers.VISITS,
-        factor=0.2,
-        least=0.2,
+        _AUDIT,
+        factor=0.06,
+        least=0.06,
     ),
     "many-reducers": Case(
-        "Word count with 2,000 reducers",
-        ("fastmr", "wordcount", "--reducers", "2000"),
+        "Word count with 200 reducers",
+        ("fastmr", "wordcount", "--reducers", "200"),
         "text.txt",
         _WORDS,
         factor=0.1,
         least=0,
     ),
     "tiny-tasks": Case(
-        "Word count in splits of 64 KiB",
-        ("fastmr", "wordcount", *_defined("input.fileinputformat.split.maxsize=65536")),
+        "Word count in splits of 128 KiB",
+        ("fastmr", "wordcount", *_defined("input.fileinputformat.split.maxsize=131072")),
         "text.txt",
         _WORDS,
         factor=0.1,
-        least=0.01,
+        least=0.02,
     ),
     "merge-passes": Case(
         "A shuffle through a 2 MiB buffer, merged two runs at a time",
@@ -159,11 +160,11 @@ CASES = {
         least=0.01,
     ),
     "spill-compression": Case(
-        "Snappy on spills of random bytes",
-        _own("bytes", "map.output.compress=true", "map.output.compress.codec=snappy"),
+        "LZ4 on spills of random bytes",
+        _own("bytes", "map.output.compress=true"),
         NOISE,
         _LINES,
-        factor=0.2,
+        factor=0.3,
         least=0.01,
     ),
     "output-compression": Case(
@@ -183,8 +184,8 @@ CASES = {
         _own("list-search"),
         "events.tsv",
         Answer("allowed", _allowed, digests.of_lines),
-        factor=0.01,
-        least=0.01,
+        factor=0.006,
+        least=0.006,
         change="a set in the function that `--profile` names",
         changed_program=_own("set-search"),
     ),

@@ -1,6 +1,6 @@
-"""Two more inputs than the other benchmarks have: noise, and any of theirs as gzip."""
+"""Two more inputs than the other benchmarks have: noise, and any of theirs as xz."""
 
-import gzip
+import lzma
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -19,9 +19,9 @@ class AdviceStore(Store):
         if name == NOISE:
             scale = self.scale * factor
             return _kept(self.root / f"scale-{scale:g}" / name, lambda: _noise(scale))
-        plain = super().fetch(name.removesuffix(".gz"), factor)
-        if name.endswith(".gz"):
-            return _kept(plain.with_name(f"{plain.name}.gz"), lambda: _gzipped(plain))
+        plain = super().fetch(name.removesuffix(".xz"), factor)
+        if name.endswith(".xz"):
+            return _kept(plain.with_name(f"{plain.name}.xz"), lambda: _compressed(plain))
         return plain
 
 
@@ -36,13 +36,14 @@ def _kept(path: Path, chunks: Callable[[], Iterable[bytes]]) -> Path:
 
 
 def _noise(scale: float) -> Iterator[bytes]:
-    """100-byte lines of random bytes, as of encrypted values. 1 GB at scale 1."""
+    """100-byte lines of random bytes around one label, as of encrypted values. 1 GB at scale 1."""
     rng, total = default_rng(SEED), int(ROWS * scale)
     for start in range(0, total, CHUNK):
         rows = rng.integers(ord("\r") + 1, 256, (min(CHUNK, total - start), 100), uint8)
+        rows[:, 10:16] = list(b" data=")
         rows[:, -1] = ord("\n")
         yield rows.tobytes()
 
 
-def _gzipped(plain: Path) -> Iterator[bytes]:
-    return (gzip.compress(block, 1) for block in digests.blocks(plain))
+def _compressed(plain: Path) -> Iterator[bytes]:
+    return (lzma.compress(block, preset=0) for block in digests.blocks(plain))

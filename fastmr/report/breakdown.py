@@ -63,6 +63,7 @@ class Breakdown:
         busy = sum(attempt.duration for attempt in ran)
         self.idle_seconds = max(0.0, stage.workers * stage.duration - busy)
         self.lost_seconds = sum(a.duration for a in ran if not a.counts and a.state != RUNNING)
+        self.spills = amounts.built_in(stage.counters)["SPILLS"]
         self.flows = _flows(stage)
         self.partitions = _partitions(stage)
 
@@ -71,10 +72,12 @@ def _phase(stage: StageRecord, kind: str) -> Phase | None:
     timed = [attempt.seconds for attempt in stage.winners(kind) if attempt.seconds]
     if not timed:
         return None
+    spilling = ("wait", "sort", "spill") if stage.reducers else ()
+    usual = {"user", *{"map": spilling, "reduce": ("merge",)}.get(kind, ())}
 
     def sums(labels: dict[str, str]) -> dict[str, float]:
-        found = {label: sum(one.get(part, 0.0) for one in timed) for part, label in labels.items()}
-        return {label: seconds for label, seconds in found.items() if seconds}
+        found = {part: sum(one.get(part, 0.0) for one in timed) for part in labels}
+        return {labels[part]: amount for part, amount in found.items() if amount or part in usual}
 
     total, parts = sum(one.get("total", 0.0) for one in timed), sums(_PARTS_OF_TOTAL)
     parts["Reading and writing"] = max(0.0, total - sum(parts.values()))

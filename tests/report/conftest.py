@@ -20,46 +20,41 @@ class Shown(NamedTuple):
     def text(self, selector="body"):
         return " ".join(" ".join(self.page.locator(selector).all_text_contents()).split())
 
+    def overflows(self):
+        return self.page.evaluate("document.documentElement.scrollWidth > innerWidth")
+
     def count(self, selector):
         return self.page.locator(selector).count()
 
 
 @pytest.fixture(scope="module")
-def tabs():
-    """Two tabs: as a reader has it, and one that ignores the page's content security policy."""
+def chromium():
+    """Starts a browser. Each test has its own, or the leak check would see its processes change."""
     sync_api = pytest.importorskip("playwright.sync_api")
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     if not program:
         pytest.skip("Chromium is not installed")
     with sync_api.sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(
+        yield lambda: playwright.chromium.launch(
             executable_path=program, args=OFFLINE, env={**os.environ, **NO_BUS}
         )
-        yield {
-            guarded: _watched(chromium.new_page(bypass_csp=not guarded))
-            for guarded in (True, False)
-        }
-        chromium.close()
-
-
-def _watched(page):
-    activity = []
-    page.on("request", lambda request: activity.append(request.url))
-    page.on("console", lambda message: activity.append(message.text))
-    page.on("pageerror", lambda error: activity.append(str(error)))
-    page.on("dialog", lambda dialog: (activity.append(dialog.message), dialog.dismiss()))
-    return Shown(page, activity)
 
 
 @pytest.fixture
-def show(tabs, tmp_path):
-    def load(html, width=1200, guarded=True):
-        path, shown = tmp_path / "shown.html", tabs[guarded]
-        path.write_text(html, encoding="utf-8")
-        shown.page.set_viewport_size({"width": width, "height": 800})
-        shown.activity.clear()
-        shown.page.goto(path.as_uri())
-        shown.activity.remove(path.as_uri())
-        return shown
+def show(chromium, tmp_path):
+    """Load a page from a file. If it is not `guarded`, its content security policy is ignored."""
 
-    return load
+    def load(html, width=1200, guarded=True):
+        path, activity = tmp_path / "shown.html", []
+        path.write_text(html, encoding="utf-8")
+        page = browser.new_page(viewport={"width": width, "height": 800}, bypass_csp=not guarded)
+        page.on("request", lambda request: activity.append(request.url))
+        page.on("console", lambda message: activity.append(message.text))
+        page.on("pageerror", lambda error: activity.append(str(error)))
+        page.on("dialog", lambda dialog: (activity.append(dialog.message), dialog.dismiss()))
+        page.goto(path.as_uri())
+        activity.remove(path.as_uri())
+        return Shown(page, activity)
+
+    with chromium() as browser:
+        yield load

@@ -2,45 +2,77 @@
 
 import os
 import shlex
+from collections import Counter
 
 from fastmr.report.advice.figures import LONG_SECONDS, MANY_BYTES, MANY_RECORDS, Advice, Figures
 from fastmr.report.units import counted, duration, percent, size
-from fastmr.sizes import MB
 from fastmr.watching.record import AttemptRecord
 from fastmr.watching.terminal import one_line
 
+_UNFAIR = 1.5  # Times one worker's share of the input.
+_MUCH_IDLE = 0.45  # One map of two workers' leaves them idle for half the time.
 _SALTS = 101  # A prime, so that lines of one length still get every remainder.
 
 
 def unsplit_input(figures: Figures) -> Advice | None:
     stage = figures.stage
-    if not stage.unsplit or stage.input_format == "WholeFileInput":
+    if stage.input_format == "WholeFileInput" or not (
+        found := _one_map(figures) or _slow_decoding(figures)
+    ):
         return None
-    name, length = max(stage.unsplit, key=lambda file: file[1])
-    longest = max(figures.seconds("map"), default=0)
-    if length * stage.workers < 1.5 * stage.input_bytes or (length < MB and longest < LONG_SECONDS):
+    name, evidence = found
+    return Advice("An input cannot be split", evidence, *_splittable(name, stage.workers))
+
+
+def _one_map(figures: Figures) -> tuple[str, str] | None:
+    stage, longest = figures.stage, max(figures.seconds("map"), default=0)
+    name, length = max(stage.unsplit, key=lambda file: file[1], default=("", 0))
+    share = length / max(1, stage.input_bytes)
+    if share * stage.workers < _UNFAIR or (length < MANY_BYTES and longest < LONG_SECONDS):
         return None
-    return Advice(
-        "An input cannot be split",
-        f"One map had to read all {size(length)} of {one_line(name)}, "
-        f"{percent(length / max(1, stage.input_bytes))} of the input, with {stage.workers} workers "
-        f"at hand. The longest map took {duration(longest)}.",
-        *_splittable(name, stage.workers),
+    return name, (
+        f"One map had to read all {size(length)} of {one_line(name)}, {percent(share)} of the "
+        f"input, with {stage.workers} workers at hand. The longest map took {duration(longest)}."
     )
 
 
-def _splittable(name: str, workers: int) -> tuple[str, str]:
+def _slow_decoding(figures: Figures) -> tuple[str, str] | None:
+    """The driver cuts a compressed file into pieces, which will do unless maps wait for them."""
+    stage, maps = figures.stage, figures.attempts["map"]
+    phase = max((attempt.ended for attempt in maps), default=0) - stage.started
+    if phase < LONG_SECONDS / 2 or stage.uber or any(attempt.reused for attempt in maps):
+        return None
+    busy = sum(attempt.duration for attempt in stage.attempts if attempt.kind != "reduce")
+    idle = 1 - busy / (stage.workers * phase)
+    read: Counter[str] = Counter()
+    for attempt in maps:
+        read[attempt.input if attempt.input and attempt.input_files == 1 else ""] += (
+            attempt.input_bytes
+        )
+    name, most = read.most_common(1)[0]
+    if idle < _MUCH_IDLE or most * stage.workers <= _UNFAIR * read.total() or not _suffix(name):
+        return None
+    return name, (
+        f"{one_line(name)} can be decoded only from its start, and the {stage.workers} workers "
+        f"stood idle for {percent(idle)} of the {duration(phase)} that it took to map."
+    )
+
+
+def _suffix(name: str) -> str | None:
     from fastmr.formats.codecs import by_suffix
 
+    return codec.suffix if (codec := by_suffix(name)) else None
+
+
+def _splittable(name: str, workers: int) -> tuple[str, str]:
     several = f"Store it as {workers} files or more"
-    codec = by_suffix(name)
-    if codec is None:
-        return f"{several}, or as UTF-8 with an ordinary line end", ""
+    if not (suffix := _suffix(name)):
+        return f"{several}, or read it in a format that can be split", ""
     path = _quoted(f"./{name}" if name.startswith("-") else name)
-    if codec.suffix == ".lzo":
+    if suffix == ".lzo" and "://" not in name:
         return "Give it an index", f"fastmr lzo-index {path}"
     plain = _quoted(f"plain-{os.path.splitext(os.path.basename(name))[0]}")
-    return f"{several}, as bzip2, or uncompressed", f"fastmr cat {path} > {plain}"
+    return f"{several}, or uncompressed", f"fastmr cat {path} > {plain}"
 
 
 def _quoted(word: str) -> str:

@@ -13,6 +13,9 @@ MANY_RECORDS = 50_000
 MANY_BYTES = 2 * MB
 LONG_SECONDS = 1.0
 
+# The share of records or bytes below which a combiner or a codec is not worth its time.
+LITTLE_SAVED = 0.1
+
 
 class Advice(NamedTuple):
     """`change` says what to do, and `option` is exactly what to type. All of it is plain text."""

@@ -3,15 +3,14 @@
 import math
 
 from fastmr import settings
-from fastmr.core.runs import BLOCK_BYTES, MAX_FAN_IN, RING_FOOTPRINT
-from fastmr.report.advice.figures import MANY_BYTES, Advice, Figures, define
+from fastmr.core.runs import MAX_FAN_IN, RING_FOOTPRINT
+from fastmr.report.advice.figures import LITTLE_SAVED, MANY_BYTES, Advice, Figures, define
 from fastmr.report.units import counted, percent, size
 from fastmr.sizes import MB, format_size
 
 _REPEATS = 20
 # A short key with a number is nearly always being added up, so fewer repeats are telling.
 _SMALL_RECORD_BYTES, _SMALL_RECORD_REPEATS = 16, 6
-_LITTLE_SAVED = 0.1
 _RECORD_FRAMING = 2  # The least that a spill adds to a record.
 _LARGEST_USEFUL_RING_MB = 100
 
@@ -34,7 +33,7 @@ def missing_combiner(figures: Figures) -> Advice | None:
         f"The maps sent {counted(figures.shuffled, 'record')} for {counted(groups, 'key')}, "
         f"{repeats:,.0f} to a key, and the reducers made {counted(results, 'record')} of them.",
         "If the reducer can take its own results as values, make it the combiner too"
-        + ("" if stage.reducer == "command" else ". For a sum, the native one is faster still"),
+        + ("" if stage.reducer == "command" else ", or for a sum use the native one"),
         "-combiner COMMAND" if stage.reducer == "command" else "Job(combiner=fastmr.Sum())",
     )
 
@@ -44,7 +43,7 @@ def idle_combiner(figures: Figures) -> Advice | None:
     if stage.combiner != "given" or not figures.shuffles_much:
         return None
     saved = 1 - figures.shuffled / max(1, figures.mapped)
-    if saved >= _LITTLE_SAVED or not figures.counters["COMBINE_INPUT_RECORDS"]:
+    if saved >= LITTLE_SAVED or not figures.counters["COMBINE_INPUT_RECORDS"]:
         return None
     return Advice(
         "The combiner does not pay",
@@ -82,19 +81,27 @@ def merge_passes(figures: Figures) -> Advice | None:
 
 
 def _wider_merge(figures: Figures, spills: int) -> tuple[str, str]:
-    options = figures.stage.options
-    room = options["merge_bytes"]
-    if options["fan_in"] < min(spills, MAX_FAN_IN):
-        change = f"A merge is held to {options['fan_in']} runs. Unset that limit, or raise it"
-        return change, define(settings.SORT_FACTOR, min(spills, MAX_FAN_IN))
-    fitting_mb = min(_LARGEST_USEFUL_RING_MB, int(room / RING_FOOTPRINT / MB))
-    if figures.given(settings.SORT_MB) and fitting_mb * MB >= 2 * options["ring_bytes"]:
-        change = f"The sort buffer is only {size(options['ring_bytes'])}. Unset it, or raise it"
-        return change, define(settings.SORT_MB, fitting_mb)
-    # Twice the memory halves the spills, and doubles the runs that fit in a merge.
-    shortfall = spills * 2 * options.get("block_bytes", BLOCK_BYTES) / room
-    memory = figures.stage.memory * max(2, math.ceil(math.sqrt(shortfall)))
-    return "More memory makes fewer spills and wider merges", f"--memory {format_size(memory)}"
+    """A merge is bound by a number of runs, and by the memory for two blocks of each."""
+    stage, options = figures.stage, figures.stage.options
+    changes = {}
+    if options["fan_in"] < (enough := min(spills, MAX_FAN_IN)):
+        limit = f"raise the limit of {options['fan_in']} runs to a merge"
+        changes[limit] = define(settings.SORT_FACTOR, enough)
+
+    room, mapped_bytes = options["merge_bytes"], figures.counters["MAP_OUTPUT_BYTES"]
+    block = max(options["block_bytes"], mapped_bytes / max(1, figures.mapped))
+    shortfall = 2 * min(spills * block, mapped_bytes / stage.reducers) / room
+    if shortfall > 1 or not changes:
+        ring_mb = min(_LARGEST_USEFUL_RING_MB, int(room / RING_FOOTPRINT / MB))
+        ring_given = figures.given(settings.SORT_MB)
+        if ring_given and ring_mb * MB >= max(2, 2 * spills * block / room) * options["ring_bytes"]:
+            small = f"enlarge the sort buffer of {size(options['ring_bytes'])}"
+            changes[small] = define(settings.SORT_MB, ring_mb)
+        else:
+            # Twice the memory fits twice the runs, and halves the spills if the buffer grows too.
+            times = max(2, math.ceil(shortfall if ring_given else math.sqrt(shortfall)))
+            changes["give the job more memory"] = f"--memory {format_size(times * stage.memory)}"
+    return f"For one pass, {' and '.join(changes)}", " ".join(changes.values())
 
 
 def spill_compression(figures: Figures) -> Advice | None:
@@ -104,7 +111,7 @@ def spill_compression(figures: Figures) -> Advice | None:
     if figures.shuffled != figures.mapped:  # The size of what a combiner wrote is not known.
         return None
     plain = figures.counters["MAP_OUTPUT_BYTES"] + _RECORD_FRAMING * figures.mapped
-    if (saved := max(0, 1 - stored / plain)) >= _LITTLE_SAVED:
+    if (saved := max(0, 1 - stored / plain)) >= LITTLE_SAVED:
         return None
     return Advice(
         "Compressing the spills does not pay",

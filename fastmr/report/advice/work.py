@@ -1,7 +1,14 @@
 """Rules about what tasks spend their time on."""
 
 from fastmr import settings
-from fastmr.report.advice.figures import LONG_SECONDS, MANY_BYTES, Advice, Figures, define
+from fastmr.report.advice.figures import (
+    LITTLE_SAVED,
+    LONG_SECONDS,
+    MANY_BYTES,
+    Advice,
+    Figures,
+    define,
+)
 from fastmr.report.profiles import hottest_functions
 from fastmr.report.units import counted, duration, percent, size, task_noun
 from fastmr.sizes import MB
@@ -67,18 +74,15 @@ def tiny_tasks(figures: Figures) -> Advice | None:
 
 
 def output_compression(figures: Figures) -> Advice | None:
-    stored, plain = (
-        figures.counters["BYTES_WRITTEN"],
-        figures.counters["UNCOMPRESSED_BYTES_WRITTEN"],
-    )
-    if not figures.stage.output_codec or plain < MANY_BYTES or stored < 0.9 * plain:
+    plain, stored = figures.counters["CODEC_INPUT_BYTES"], figures.counters["CODEC_OUTPUT_BYTES"]
+    if plain < MANY_BYTES or (saved := max(0, 1 - stored / plain)) >= LITTLE_SAVED:
         return None
+    by_setting = figures.given(settings.COMPRESS_OUTPUT)
     return Advice(
         "Compressing the output does not pay",
-        f"{figures.stage.output_codec} made {size(stored)} of {size(plain)}, which saves "
-        f"{percent(max(0, 1 - stored / plain))}.",
-        "Leave out the format's compression=, or turn it off",
-        "-D mapreduce.output.fileoutputformat.compress=false",
+        f"The codec made {size(stored)} of {size(plain)}, which saves {percent(saved)}.",
+        "Turn it off" if by_setting else "Leave it out of the output format",
+        define(settings.COMPRESS_OUTPUT, "false") if by_setting else "compression=None",
     )
 
 
