@@ -162,6 +162,11 @@ def test_batches_are_bounded_where_a_dictionary_hides_their_size():
     assert (sum(sizes), max(sizes) < 100) == (2000, True)
 
 
+def test_a_large_dictionary_does_not_make_batches_tiny():
+    words = pa.array([f"{number:0100d}" for number in range(30_000)])
+    assert len(read(BATCHES, by_pyarrow({"category": words.dictionary_encode()}))) < 5
+
+
 def test_a_row_past_the_limit_is_refused():
     path = by_pyarrow({"text": ["x" * 200_000]}, compression="zstd")
     with pytest.raises(DamagedFile, match=MAX_BLOCK):

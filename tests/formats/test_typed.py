@@ -112,6 +112,17 @@ def test_what_no_column_can_hold_is_refused_in_any_order(output, values):
             written(output(), as_pairs(order), f"part{number}")
 
 
+@both
+@pytest.mark.parametrize("wrap", [lambda value: [value], lambda value: {"a": value}])
+def test_nesting_works_up_to_its_limit(output, wrap):
+    value = 1
+    for _ in range(40):
+        value = wrap(value)
+    assert read(INPUTS[output], written(output(), as_pairs([value]), "a"))[0]["v"] == value
+    with pytest.raises(UnusableRecord, match="40 levels"):
+        written(output(), as_pairs([wrap(value)]), "b")
+
+
 def logical(kind, name, **more):
     return {"type": kind, "logicalType": name, **more}
 
@@ -219,7 +230,7 @@ def run(output, values, **options):
     ids=str,
 )
 def test_the_parts_of_a_job_get_one_schema(output, values):
-    run(output(compression="zstd"), values).run("in.txt", "out", executor="inline")
+    run(output(compression="snappy"), values).run("in.txt", "out", executor="inline")
     parts = [schema_and_rows(path) for path in sorted(Path("out").glob("part-*"))]
     assert len(parts) == len(values)
     assert all(schema == parts[0][0] for schema, _ in parts)

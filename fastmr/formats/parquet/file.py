@@ -90,7 +90,7 @@ class ParquetFile:
             )
 
         def fitting(sample: pa.RecordBatch | None = None) -> int:
-            measured = sample.nbytes // len(sample) if sample else 0
+            measured = sum(map(_value_bytes, sample.columns)) if sample else 0
             return max(1, min(most, _BATCH_BYTES // max(1, stated, measured)))
 
         size = min(fitting(), _PROBE_ROWS)
@@ -140,6 +140,12 @@ class ParquetFile:
 
     def _damaged(self, part: str, cause: str) -> DamagedFile:
         return DamagedFile(f"{self.name}: the {KIND} is damaged in {part}: {cause}")
+
+
+def _value_bytes(column: pa.Array) -> int:
+    """Every batch holds the whole of a dictionary, so only its average value counts."""
+    size: int = sum(buffer.size for buffer in column.buffers() if buffer) // max(1, len(column))
+    return size + (_value_bytes(column.dictionary) if pa.types.is_dictionary(column.type) else 0)
 
 
 def _partitions(path: str, columns: list[str]) -> Iterator[tuple[str, str | None]]:

@@ -133,8 +133,9 @@ def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
     group: list[pa.RecordBatch] = []
     size = rows = 0
     for batch in batches:
-        size, rows = size + batch.nbytes, rows + len(batch)
-        if group and group[-1].nbytes + batch.nbytes < _JOINED_BELOW:
+        added = batch.get_total_buffer_size()
+        size, rows = size + added, rows + len(batch)
+        if group and group[-1].get_total_buffer_size() + added < _JOINED_BELOW:
             group[-1] = pa.concat_batches([group[-1], batch])
         else:
             group.append(batch)

@@ -5,6 +5,7 @@ from fastmr.formats.typed.declared import ColumnType
 
 DECIMAL_DIGITS: int
 MAX_FIELDS: int
+MAX_NESTING: int
 
 class ZonedDatetime: ...
 
@@ -19,4 +20,4 @@ class Inferred(ColumnType):
     item: Inferred
     fields: dict[str, Inferred]
     scale: int
-    def __init__(self, rules: _Rules) -> None: ...
+    def __init__(self, rules: _Rules, depth: int = 0) -> None: ...

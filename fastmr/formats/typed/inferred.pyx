@@ -17,6 +17,7 @@ from fastmr.formats.typed.declared import Misfit
 
 DECIMAL_DIGITS = 38
 MAX_FIELDS = 10_000
+MAX_NESTING = 40  # Arrow gives up soon after.
 
 cdef long long EXACT_IN_FLOAT = 1LL << 53
 
@@ -50,11 +51,12 @@ cdef class Inferred(ColumnType):
     cdef readonly dict fields
     cdef readonly object scale
     cdef object _rules
+    cdef int _depth
     cdef object _whole_digits
     cdef object _long_int  # The first that a float could not hold.
 
-    def __init__(self, rules):
-        self._rules = rules
+    def __init__(self, rules, int depth=0):
+        self._rules, self._depth = rules, depth
         self.scale = self._whole_digits = 0
 
     cpdef object admit(self, object value):
@@ -108,9 +110,11 @@ cdef class Inferred(ColumnType):
             raise Misfit(value, f"is of type {_named(kind)}, but others are {_named(self.kind)}")
         if kind in self._rules.lacks:
             raise Misfit(value, f"is of type {_named(kind)}, which the format does not have")
+        if kind in (list, dict) and self._depth > MAX_NESTING:
+            raise Misfit(value, f"is nested more than {MAX_NESTING} levels deep")
         self.kind = kind
         if kind is list:
-            self.item = Inferred(self._rules)
+            self.item = Inferred(self._rules, self._depth + 1)
         elif kind is dict:
             self.fields = {}
         return 0
@@ -123,7 +127,7 @@ cdef class Inferred(ColumnType):
             raise Misfit(name, fault)
         if len(self.fields) == MAX_FIELDS:
             raise Misfit(name, f"is one more than {MAX_FIELDS:,} fields, which calls for a map")
-        column = self.fields[name] = Inferred(self._rules)
+        column = self.fields[name] = Inferred(self._rules, self._depth + 1)
         return column
 
 
