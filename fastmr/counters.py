@@ -47,6 +47,8 @@ _BUILT_IN = {
     "SKIPPED_FILES": ("fastmr", "Damaged files skipped"),
     "TASKS_LEFT_OUT": ("fastmr", "Failed tasks left out"),
     "TASKS_REUSED": ("fastmr", "Tasks reused from an earlier run"),
+    "CODEC_INPUT_BYTES": ("fastmr", "Output bytes before compression"),
+    "CODEC_OUTPUT_BYTES": ("fastmr", "Output bytes after compression"),
     "BYTES_READ": ("File Input Format Counters ", "Bytes Read"),
     "BYTES_WRITTEN": ("File Output Format Counters ", "Bytes Written"),
 }

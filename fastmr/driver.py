@@ -5,9 +5,9 @@ import shutil
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fastmr import settings
 from fastmr.cache import Paths, fill_cache, listed
@@ -24,7 +24,7 @@ from fastmr.formats.base import InputFile
 from fastmr.formats.listing import STANDARD_INPUT, UNKNOWN_SIZE, list_files
 from fastmr.formats.memory import SpoolInput
 from fastmr.masking import Scrubber, masked_settings, masked_urls
-from fastmr.placement import Placement, place
+from fastmr.placement import Placement, place, wishes_of
 from fastmr.result import Result as Result
 from fastmr.resuming import Resumption
 from fastmr.scheduling.cancellation import Cancellation
@@ -35,12 +35,16 @@ from fastmr.scheduling.journal import FORMAT_VERSION, Journal, Listener
 from fastmr.scheduling.meter import MemoryLog
 from fastmr.scheduling.reconciling import with_reconciling
 from fastmr.scheduling.reuse import Done
+from fastmr.scheduling.spools import Spools
 from fastmr.scratch import Limits, Roots, Scratch, StrPath
 from fastmr.settings import Setting, Settings
 from fastmr.sizes import MB
 from fastmr.stages import Files, StageRunner
 from fastmr.tasks.stage import Feed, Recipe
 from fastmr.watching.listeners import standing_listeners
+
+if TYPE_CHECKING:
+    from fastmr.cluster.roster import Roster
 
 _NAMED_INPUTS = 20
 # A native job on less than this is over before its work could be noted.
@@ -58,7 +62,7 @@ class Resources(NamedTuple):
     memory: int | str | None = None
     workers: int | None = None
     scratch: Roots = None
-    executor: str | None = None
+    executor: Any = None  # "inline", "processes", a Dask client or its scheduler's address.
     files: Paths = ()
     archives: Paths = ()
     modules: Paths = ()
@@ -100,8 +104,7 @@ class Run:
         self._has_begun = False
         self._counters: Tally = {}
         try:
-            if resources.executor not in (None, "inline", "processes"):
-                raise BadInput(f'executor is "inline" or "processes", not {resources.executor!r}')
+            self._wishes = wishes_of(resources.memory, resources.workers, resources.executor)
             self.settings = Settings(given, more_settings)
             self._surroundings = Surroundings.current()
         except (BadInput, OSError) as error:
@@ -174,17 +177,20 @@ class Run:
     def execute(self, recipes: Sequence[Recipe], committer: Committer) -> Result:
         committer = with_reconciling(committer, recipes, self.settings)
         committer = with_format_hooks(committer, recipes, self.settings, self._output or "")
-        stages = [
-            self._place(number, recipe, committer) for number, recipe in enumerate(recipes, 1)
-        ]
+        stages = self._place_all(recipes, committer, None)
         self._begin(len(stages))
         self._resumption = Resumption(self.scratch, notes_work=self._is_resumable(stages))
         journal, told = self._journal, [*self.early_notices, *self.settings.notices]
         try:
             committer.setup_job(self.job_id, self.scratch.path, [file for _, file in self._files])
             journal.tell(*told, *self.scratch.notices, *committer.notices)
-            journal.tell(*(notice for stage in stages for notice in stage.budget.notices))
-            steps = self._run_stages(stages, self._runner(stages, committer, self._resumption))
+            runner = self._runner(stages, committer, self._resumption)
+            with ExitStack() as opened:
+                if self._wishes.executor == "dask":
+                    runner = self._on_cluster(runner, opened)
+                    stages = self._place_all(recipes, committer, runner.roster)
+                journal.tell(*(notice for stage in stages for notice in stage.budget.notices))
+                steps = self._run_stages(stages, runner)
             counters = Counters(self._counters)
             journal.tell(*(text for name, text in _COUNTED_NOTICES.items() if counters[name]))
             self._cancellation.check()
@@ -201,19 +207,51 @@ class Run:
         seconds = self._finish("succeeded", None, None)
         return Result(self.job_id, counters, seconds, tuple(journal.notices), steps)
 
-    def _place(self, number: int, recipe: Recipe, committer: Committer) -> Placement:
+    def _place_all(
+        self, recipes: Sequence[Recipe], committer: Committer, roster: "Roster | None"
+    ) -> list[Placement]:
+        nodes = (
+            [hello.resources(self.settings) for hello in roster.nodes.values()] if roster else []
+        )
+        stages: list[Placement] = []
         feeds, files = tuple(self._feeds), [file for _, file in self._files]
-        if number > 1:
-            feeds, files = (Feed(SpoolInput(), recipe.steps[0].mapper),), []
-        if getattr(recipe.reducer, "tags_inputs", False) and (
-            len(feeds) < recipe.reducer.least_inputs or number > 1
-        ):
-            raise BadInput(
-                f"{recipe.reducer!r} has to be the job's first shuffle, and a join needs two "
-                "inputs or more: a list of paths for run(), or of Inputs for collect()"
+        for recipe in recipes:
+            if stages:
+                feeds, files = (Feed(SpoolInput(), recipe.steps[0].mapper),), []
+            if getattr(recipe.reducer, "tags_inputs", False) and (
+                len(feeds) < recipe.reducer.least_inputs or stages
+            ):
+                raise BadInput(
+                    f"{recipe.reducer!r} has to be the job's first shuffle, and a join needs two "
+                    "inputs or more: a list of paths for run(), or of Inputs for collect()"
+                )
+            committing = committer.overhead_bytes
+            stages.append(
+                place(recipe, feeds, files, self.settings, self._wishes, committing, nodes)
             )
-        asked = self._resources.memory, self._resources.workers, self._resources.executor
-        return place(recipe, feeds, files, self.settings, asked, committer.overhead_bytes)
+        return stages
+
+    def _on_cluster(self, runner: StageRunner, opened: ExitStack) -> StageRunner:
+        from fastmr.cluster.session import charter_for, joined, outfit_of  # Slow to import.
+
+        courier, private = runner.committer.courier(), os.path.join(self.scratch.path, "")
+        shared = [
+            f for _, f in self._files if f.size != UNKNOWN_SIZE and not f.path.startswith(private)
+        ]
+        charter = charter_for(
+            self.settings, self._resources.scratch, self._surroundings, shared, courier
+        )
+        outfit = outfit_of(runner.cache, runner.work)
+        joining = joined(
+            self._resources.executor,
+            self.job_id,
+            self.settings,
+            charter,
+            outfit,
+            self._journal,
+            self._cancellation,
+        )
+        return runner._replace(roster=opened.enter_context(joining), courier=courier)
 
     def _is_resumable(self, stages: Sequence[Placement]) -> bool:
         size = sum(file.size for _, file in self._files)
@@ -272,8 +310,7 @@ class Run:
             for step in (*stage.recipe.steps, *stage.recipe.after):
                 add_tally(steps[step.number], done.step_counters.get(step.number, {}))
             for used in self.spools:
-                with suppress(FileNotFoundError):
-                    os.unlink(used.path)
+                Spools(runner.courier).drop(used)
             self.spools, files = done.spools, [(0, spool) for spool in done.spools]
         return tuple(map(Counters, steps.values()))
 

@@ -45,6 +45,8 @@ def how_to_resume(directory: str, size: int) -> str:
 
 def _about_full_disk(path: str, scratch: Sequence[str]) -> str:
     roots = [os.path.dirname(d) for d in scratch if not path or path.startswith(d + os.sep)]
+    if not roots and path.endswith(".spill"):  # A cluster's worker has its own.
+        roots = [os.path.dirname(os.path.dirname(path))]
     if not roots:
         return f"The disk of {os.path.dirname(path)} is full. Make room, or write elsewhere"
     which = "is full" if path else "or that of the output is full"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fastmr import checks
 from fastmr.cache import Paths, listed
@@ -29,6 +29,9 @@ from fastmr.submitted import JobHandle
 from fastmr.tasks.classes import Mapper, Reducer
 from fastmr.tasks.stage import Feed
 from fastmr.watching.watcher import ProgressOption, Watcher
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 MapperLike = Callable[[Any], Any] | Mapper | type[Mapper] | NativeMapper
 ReducerLike = Callable[[Any, Iterator[Any]], Any] | Reducer | type[Reducer] | BuiltInReducer
@@ -131,7 +134,7 @@ class Job:
         scratch: StrPath | Sequence[StrPath] | None = None,
         overwrite: bool = False,
         resume: bool = False,
-        executor: str | None = None,
+        executor: "str | Client | None" = None,
         storage_options: Mapping[str, Any] | None = None,
         progress: ProgressOption = False,
     ) -> Result:
@@ -161,7 +164,7 @@ class Job:
         scratch: StrPath | Sequence[StrPath] | None = None,
         overwrite: bool = False,
         resume: bool = False,
-        executor: str | None = None,
+        executor: "str | Client | None" = None,
         storage_options: Mapping[str, Any] | None = None,
         progress: ProgressOption = False,
     ) -> JobHandle:
@@ -189,7 +192,7 @@ class Job:
         archives: Paths = (),
         modules: Paths = (),
         scratch: StrPath | Sequence[StrPath] | None = None,
-        executor: str | None = None,
+        executor: "str | Client | None" = None,
         storage_options: Mapping[str, Any] | None = None,
         progress: ProgressOption = False,
     ) -> Collected:

@@ -14,7 +14,7 @@ from fastmr.formats.base import InputFile
 from fastmr.operators.base import BuiltInReducer
 from fastmr.placement import Placement
 from fastmr.scheduling.ledger import Ledger
-from fastmr.scheduling.reuse import LENIENCE, REDUCE_SIDE, Basis
+from fastmr.scheduling.reuse import LENIENCE, REDUCE_SIDE, Basis, is_worth_keeping
 from fastmr.scratch import Scratch
 from fastmr.settings import Setting, Settings
 from fastmr.tasks.stage import REDUCE, SPOOL_SUFFIX
@@ -43,7 +43,7 @@ class Resumption:
 
     @property
     def has_work(self) -> bool:
-        return any(True for _ in self.ledger.entries())
+        return any(map(is_worth_keeping, self.ledger.entries()))
 
     def begin(
         self, stages: Sequence[Placement], chosen: Settings, cache: Cache, classes: ClassTable
@@ -104,7 +104,8 @@ class Resumption:
 
     def remove_unlisted(self) -> None:
         """Remove the spills of attempts that did not finish."""
-        listed = {path for entry in self.ledger.entries() for path, _ in entry.files}
+        listed = {spill.path for entry in self.ledger.entries() for spill in entry.spills}
+        listed |= {spool.path for entry in self.ledger.entries() for spool in entry.spools}
         for directory in self._scratch.spill_directories:
             with suppress(OSError):
                 for name in os.listdir(directory):
@@ -128,6 +129,8 @@ def _sides(stage: Placement) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
 def _harmless_settings() -> set[Setting]:
     """Those that cannot change what a task that succeeds has written."""
     topics = (
+        settings.cluster,
+        settings.shuffle,
         settings.faults,
         settings.sorting,
         settings.commits,

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from fastmr import settings
 from fastmr.cache import Cache
@@ -18,6 +18,7 @@ from fastmr.resuming import Resumption
 from fastmr.scheduling import plan
 from fastmr.scheduling.cancellation import Cancellation
 from fastmr.scheduling.committer import Committer
+from fastmr.scheduling.courier import Courier
 from fastmr.scheduling.dispatcher import Dispatcher
 from fastmr.scheduling.executor import Executor
 from fastmr.scheduling.journal import Journal
@@ -26,9 +27,13 @@ from fastmr.scheduling.results import Results
 from fastmr.scheduling.reuse import Done, Reuse
 from fastmr.scheduling.schedule import Schedule, make_schedule
 from fastmr.scheduling.scheduler import Scheduler
+from fastmr.scheduling.spools import Spools
 from fastmr.scheduling.transcripts import Transcripts
 from fastmr.tasks.reports import Failure, Printed
 from fastmr.tasks.stage import Recipe, Stage, Task
+
+if TYPE_CHECKING:
+    from fastmr.cluster.roster import Roster
 
 Files = Sequence[tuple[int, InputFile]]  # Each with the number of its feed.
 
@@ -51,6 +56,8 @@ class StageRunner(NamedTuple):
     memory_log: MemoryLog
     resumption: Resumption
     cancellation: Cancellation
+    roster: "Roster | None" = None
+    courier: Courier | None = None
 
     def finished_earlier(self, stages: Sequence[Placement], files: Files) -> list[Done]:
         """The results of the first stages, as far as the last one that can be gone on from."""
@@ -67,7 +74,8 @@ class StageRunner(NamedTuple):
 
     def _reuse_of(self, number: int, placement: Placement, files: Files) -> Reuse:
         basis = self.resumption.basis(number, files, _reducers(placement, files))
-        return Reuse(self.resumption.ledger, self.committer, (self._id(number), number), basis)
+        ledger, spools = self.resumption.ledger, Spools(self.courier)
+        return Reuse(ledger, self.committer, spools, (self._id(number), number), basis)
 
     def take_over(self, number: int, done: Done) -> None:
         """Use an earlier run's result in the stage's place."""
@@ -79,7 +87,7 @@ class StageRunner(NamedTuple):
         """`earlier` is the counters of the stages before it."""
         stage_id, chosen, budget = self._id(number), placement.settings, placement.budget
         reuse = self._reuse_of(number, placement, files)
-        if changes := reuse.weed():
+        if changes := reuse.weed(is_spread=self.roster is not None):
             self.journal.tell(f"some work runs again, since this has changed: {'; '.join(changes)}")
         stage = Stage(
             placement.feeds,
@@ -91,6 +99,8 @@ class StageRunner(NamedTuple):
             self.spill_directories,
             self.cache.files,
             None if placement.executor == "threads" else self.resumption.sources,
+            self.roster is not None,
+            self.courier,
         )
         schedule = make_schedule(stage_id, stage, files, budget.workers, reuse, self.cancellation)
         size = sum(whole.size for whole in schedule.files.values())
@@ -101,7 +111,7 @@ class StageRunner(NamedTuple):
             closed.enter_context(closing(schedule.decoding))
             executor = self._executor(stage_id, stage, placement, transcripts.hear)
             dispatcher = Dispatcher(
-                stage, executor, self.committer, self.journal, transcripts, self._debugger(stage)
+                chosen, executor, self.committer, self.journal, transcripts, self._debugger(stage)
             )
             closed.enter_context(closing(dispatcher))
             meter = Meter(
@@ -176,12 +186,17 @@ class StageRunner(NamedTuple):
         if placement.executor == "inline":
             return InlineExecutor(stage, self.classes, modules, self.cancellation)
         # These take a while to import, which native jobs are spared.
-        from fastmr.executors.processes import ProcessExecutor
+        from fastmr.executors.processes import ProcessExecutor, Site
         from fastmr.executors.shipping import ship
 
         path = os.path.join(self.work, f"{stage_id}.pickle")
         ship(stage, self.classes, path)
-        return ProcessExecutor(path, workers, stage.settings, self.surroundings, modules, hear)
+        if self.roster:
+            from fastmr.cluster.session import executor_on
+
+            return executor_on(self.roster, path, stage, placement.budget_on)
+        site = Site(self.surroundings, modules, stage.manifest, stage.spill_directories)
+        return ProcessExecutor(path, workers, stage.settings, site, hear)
 
     def _debugger(self, stage: Stage) -> Callable[[Failure, Mapping[str, str]], str]:
         def debug(failure: Failure, printed: Mapping[str, str]) -> str:

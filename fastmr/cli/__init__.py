@@ -1,6 +1,7 @@
 """The fastmr command. Each subcommand is a module with add_arguments() and run()."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -28,6 +29,8 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    if argv is None:  # The process is ours. pyarrow's own allocator would hold 40 MB more.
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     name = _overview().parse_args(words[:1]).command
     command = import_module(f"fastmr.cli.{name.replace('-', '_')}")
     parser = getattr(command, "Parser", argparse.ArgumentParser)(

@@ -40,6 +40,11 @@ def add_job_options(parser: argparse.ArgumentParser) -> None:
         metavar="DIR,...",
         help="for temporary files, used in turn (FASTMR_SCRATCH, or one on disk)",
     )
+    group.add_argument(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="run on this Dask cluster; --memory and --workers are then for each of its workers",
+    )
     group.add_argument("--overwrite", action="store_true", help="replace earlier output")
     group.add_argument(
         "--resume", action="store_true", help="reuse the work of a run that failed or was stopped"
@@ -119,9 +124,14 @@ def resources_of(arguments: argparse.Namespace) -> Resources:
         arguments.memory,
         arguments.workers,
         arguments.scratch,
+        executor=arguments.scheduler and _with_protocol(arguments.scheduler),
         files=arguments.files,
         archives=arguments.archives,
         modules=arguments.modules,
         resume=arguments.resume,
         storage_options=dict(arguments.storage_options),
     )
+
+
+def _with_protocol(address: str) -> str:
+    return address if "://" in address else f"tcp://{address}"

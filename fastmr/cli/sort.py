@@ -124,9 +124,12 @@ def _sort(arguments: argparse.Namespace, reporter: Reporter) -> Result:
         else:
             job.name_output(output)
             committer = FileCommitter(output, job.job_id, overwrite=arguments.overwrite)
-            shared_file = None if arguments.unique or codec else committer.staged
+            # Over NFS, machines that write to one file can undo each other's bytes.
+            shared_file = (
+                None if arguments.unique or codec or arguments.scheduler else committer.staged
+            )
         recipe = Recipe(
-            output_format=SortedLines(order.layout, shared_file, codec and codec.name),
+            output_format=SortedLines(order.layout, shared_file, codec.name if codec else None),
             reducers=job.settings[settings.REDUCERS],
             reducer=FirstOfEachKey() if arguments.unique else None,
             total_order=True,

@@ -22,6 +22,7 @@ cdef class OutputFile:
     cdef object _codec
     cdef object _encoder
     cdef bint _has_member
+    cdef int64_t _encoded
 
     cdef int flush(self) except -1 nogil
     cdef int _compress_pending(self) except -1

@@ -76,6 +76,11 @@ cdef class OutputFile:
             self._end_member()
         self.abandon()
 
+    def counters(self):
+        """What a finished file adds to the built-in counters."""
+        sizes = {"CODEC_INPUT_BYTES": self._encoded, "CODEC_OUTPUT_BYTES": self.offset}
+        return {"BYTES_WRITTEN": self.offset, **(sizes if self._encoded else {})}
+
     def suspend(self):
         """Free the buffer and the encoder. From now on, both they and the descriptor are held
         only while the file is written to, so each flush is a member of its own."""
@@ -111,6 +116,7 @@ cdef class OutputFile:
             size = min(self.pending.size - done, <size_t>(2 * WRITE_BYTES))
             self._write_bytes(self._encoder.compress(self.pending.data[done:done + size]))
             done += size
+        self._encoded += done
         if self._suspended:
             self._end_member()
         return 0

@@ -175,6 +175,11 @@ cdef class JoinedSources(Source):
     def place(self):
         return self._current.place()
 
+    @property
+    def names(self):
+        """Those of the columns, if the current source has a header."""
+        return getattr(self._current, "names", None)
+
     def close(self):
         self._current.close()
 

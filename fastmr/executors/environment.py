@@ -10,6 +10,8 @@ from fastmr import machine, settings
 from fastmr.settings import Settings
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+# pyarrow's own allocator would hold 40 MB more than the budget counts on.
+_DEFAULTS = {"PYTHONHASHSEED": "0", "ARROW_DEFAULT_MEMORY_POOL": "system"}
 _ASSIGNMENT = re.compile(r"(?:^|,)\s*([A-Za-z_]\w*)=")
 _REFERENCE = re.compile(r"\$(?:\{(\w+)\}|([A-Za-z_]\w*))")
 
@@ -36,7 +38,7 @@ class Surroundings(NamedTuple):
         threads = str(max(1, machine.cores() // workers))
         if not any(name in environment for name in _THREAD_VARIABLES):
             environment |= dict.fromkeys(_THREAD_VARIABLES, threads)
-        return {"PYTHONHASHSEED": "0", **environment}
+        return {**_DEFAULTS, **environment}
 
 
 def task_variables(side: str, chosen: Settings, inherited: Mapping[str, str]) -> dict[str, str]:

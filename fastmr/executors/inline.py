@@ -7,13 +7,14 @@ from collections.abc import Sequence
 
 from fastmr.core.classes import ClassTable
 from fastmr.core.control import Control
+from fastmr.executors.local import LocalExecutor
 from fastmr.scheduling.cancellation import Cancellation
 from fastmr.tasks.attempt import run_attempt
 from fastmr.tasks.reports import Failure, Outcome, Report
 from fastmr.tasks.stage import Attempt, Stage
 
 
-class _InProcess:
+class _InProcess(LocalExecutor):
     isolates = False
 
     def ask_for_work(self, attempt: Attempt) -> None:
@@ -34,6 +35,7 @@ class InlineExecutor(_InProcess):
     def __init__(
         self, stage: Stage, classes: ClassTable, modules: Sequence[str], cancellation: Cancellation
     ) -> None:
+        super().__init__(stage.manifest, stage.spill_directories)
         self._modules = list(modules)
         sys.path[:0] = modules
         self._stage = stage
@@ -73,6 +75,7 @@ class ThreadExecutor(_InProcess):
     spares them the start of worker processes."""
 
     def __init__(self, stage: Stage, classes: ClassTable, slots: int) -> None:
+        super().__init__(stage.manifest, stage.spill_directories)
         self.slots = slots
         self._stage = stage
         self._classes = classes

@@ -2,16 +2,19 @@
 
 import select
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from fastmr import machine
 from fastmr.executors.environment import Surroundings
 from fastmr.executors.limits import Limits
+from fastmr.executors.local import LocalExecutor
 from fastmr.executors.pulse import clear_pulse, read_pulse, read_stack
-from fastmr.executors.worker import EXIT, RUN, SHARE
+from fastmr.executors.worker import ANSWER, EXIT, RUN, SHARE
 from fastmr.executors.worker_process import WorkerProcess
 from fastmr.settings import Settings
+from fastmr.tasks.peers import Request
 from fastmr.tasks.reports import Failure, Printed, Report, Success
 from fastmr.tasks.stage import Attempt
 
@@ -25,8 +28,18 @@ class _Assignment:
     limits: Limits
 
 
-class ProcessExecutor:
-    """What workers print as they exit, when nobody waits any more, goes to `last_words`."""
+class Site(NamedTuple):
+    """The machine's side of a stage. `modules` go first on the workers' path."""
+
+    surroundings: Surroundings
+    modules: Sequence[str]
+    manifest: str
+    spill_directories: Sequence[str]
+
+
+class ProcessExecutor(LocalExecutor):
+    """What workers print as they exit, when nobody waits any more, goes to `last_words`. On a
+    cluster, the fields of the stage that differ on this machine are in `changes`."""
 
     isolates = True
 
@@ -35,15 +48,19 @@ class ProcessExecutor:
         stage_file: str,
         slots: int,
         chosen: Settings,
-        surroundings: Surroundings,
-        modules: Sequence[str],
+        site: Site,
         last_words: Callable[[Printed], None],
+        changes: Mapping[str, object] | None = None,
     ) -> None:
+        super().__init__(site.manifest, site.spill_directories)
+        surroundings = site.surroundings
+        self._changes = dict(changes or {})
+        self._requests: list[Request] = []
         self.slots = slots
         self._stage_file = stage_file
         self._settings = chosen
         self._directory = surroundings.directory
-        self._path = [*modules, *surroundings.path]
+        self._path = [*site.modules, *surroundings.path]
         self._environments = {
             side: surroundings.for_workers(side, chosen, slots) for side in ("map", "reduce")
         }
@@ -61,10 +78,11 @@ class ProcessExecutor:
         clear_pulse(worker.pulse_file)
         self._busy[worker] = _Assignment(attempt, Limits(worker, attempt, self._settings))
         del self._idle[worker]
-        worker.send(RUN, self._stage_file, attempt)
+        worker.send(RUN, self._stage_file, self._changes, attempt)
 
-    def wait(self, timeout: float) -> list[Report]:
-        ready = self._ready(min(timeout, _LOOK_SECONDS))
+    def wait(self, timeout: float, wake: int | None = None) -> list[Report]:
+        """It also returns once the descriptor `wake` can be read."""
+        ready = self._ready(min(timeout, _LOOK_SECONDS), wake)
         reports: list[Report] = []
         for worker, attempt_id in self._idle.items():
             reports += _printed(worker, attempt_id)
@@ -84,12 +102,20 @@ class ProcessExecutor:
                 reports += self._bury(worker, broken)
         return reports
 
+    def take_requests(self) -> list[Request]:
+        requests, self._requests = self._requests, []
+        return requests
+
+    def answer(self, request: Request, answer: object, error: Exception | None) -> None:
+        for worker in self._running(request.attempt_id):
+            worker.send(ANSWER, request.number, answer, error)
+
     def ask_for_work(self, attempt: Attempt) -> None:
-        for worker in self._running(attempt):
+        for worker in self._running(attempt.id):
             worker.send(SHARE)
 
     def kill(self, attempt: Attempt) -> None:
-        for worker in self._running(attempt):
+        for worker in self._running(attempt.id):
             worker.kill()
             for printed in _printed(worker, attempt.id):
                 self._last_words(printed)
@@ -111,13 +137,15 @@ class ProcessExecutor:
         finally:
             self._retire(self._idle)
 
-    def _running(self, attempt: Attempt) -> list[WorkerProcess]:
+    def _running(self, attempt_id: str) -> list[WorkerProcess]:
         return [
-            worker for worker, assigned in self._busy.items() if assigned.attempt.id == attempt.id
+            worker for worker, assigned in self._busy.items() if assigned.attempt.id == attempt_id
         ]
 
-    def _ready(self, timeout: float) -> set[int]:
+    def _ready(self, timeout: float, wake: int | None) -> set[int]:
         poll = select.poll()
+        if wake is not None:
+            poll.register(wake, select.POLLIN)
         for worker in (*self._busy, *self._idle):
             for descriptor in worker.printing:
                 poll.register(descriptor, select.POLLIN)
@@ -127,9 +155,12 @@ class ProcessExecutor:
 
     def _receive(self, worker: WorkerProcess, assigned: _Assignment) -> list[Report]:
         try:
-            report: Report = worker.channel.receive()
+            report: Report | Request = worker.channel.receive()
         except EOFError:
             return self._bury(worker)
+        if isinstance(report, Request):
+            self._requests.append(report)
+            return []
         if not isinstance(report, Success | Failure):
             return [report]
         if outgrown := assigned.limits.outgrown():

@@ -4,29 +4,31 @@ import faulthandler
 import fcntl
 import gc
 import io
-import logging
+import itertools
 import mmap
 import os
 import pickle
 import queue
-import select
 import signal
 import sys
 import threading
+import time
 from contextlib import suppress
+from typing import Any
 
 from fastmr.core.classes import ClassTable
 from fastmr.core.control import PULSE_BYTES, Control
 from fastmr.core.errors import locate
 from fastmr.executors.channel import Channel
+from fastmr.executors.logs import capture_logging
 from fastmr.fingerprints.loaded import loading_job
-from fastmr.scheduling.executor import REPORT_SECONDS
 from fastmr.tasks.attempt import failure, run_attempt
 from fastmr.tasks.context import share_between_threads
-from fastmr.tasks.reports import Failure, Outcome, Printed, Report
+from fastmr.tasks.peers import Request
+from fastmr.tasks.reports import REPORT_SECONDS, Failure, Outcome, Printed, Report
 from fastmr.tasks.stage import REDUCE, Attempt, Stage, Task
 
-RUN, SHARE, EXIT = "run", "share", "exit"
+RUN, SHARE, ANSWER, EXIT = "run", "share", "answer", "exit"
 STACK_SIGNAL = signal.SIGRTMAX - 1
 
 # A spilling thread that needs the GIL waits this long for a busy mapper to give way.
@@ -44,8 +46,7 @@ def main(reading: int, writing: int, lifeline: int, pulse_file: int) -> None:
         # Line by line, so that a crash loses nothing that was printed.
         stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
     worker = _Worker(Channel(reading, writing), mmap.mmap(pulse_file, PULSE_BYTES))
-    logging.lastResort = _LogHandler(worker)
-    logging.root.setLevel(logging.INFO)
+    capture_logging(worker.log)
     sys.setswitchinterval(_SWITCH_SECONDS)
     share_between_threads()
     gc.freeze()
@@ -61,22 +62,29 @@ def _die_with_driver(lifeline: int) -> None:
 
 
 class _Worker:
+    """On a cluster it is also its attempts' Peers."""
+
     def __init__(self, channel: Channel, pulse: mmap.mmap) -> None:
         self.attempt_id: str | None = None
+        self.here = ""
         self._channel = channel
         self._pulse = pulse
         self._process = os.getpid()
         self._sending = threading.RLock()
         self._control = Control()
-        self._work: queue.SimpleQueue[tuple[str, Attempt] | None] = queue.SimpleQueue()
+        self._work: queue.SimpleQueue[tuple[Any, ...]] = queue.SimpleQueue()
+        self._numbers = itertools.count()
+        self._answers: dict[int, queue.SimpleQueue[tuple[Any, ...]]] = {}
         self._loaded: tuple[str, Stage, ClassTable] | None = None
 
     def serve(self) -> None:
-        threading.Thread(target=self._listen, daemon=True).start()
+        # Two threads, since the driver may be unable to read a report until its order is taken.
+        for chore in (self._listen, self._report_progress):
+            threading.Thread(target=chore, daemon=True).start()
         while work := self._work.get():
-            stage_file, attempt = work
-            self.attempt_id = attempt.id
-            outcome = self._run(stage_file, attempt)
+            stage_file, changes, attempt = work
+            self.attempt_id, self.here = attempt.id, attempt.worker
+            outcome = self._run(stage_file, changes, attempt)
             for stream in (sys.stdout, sys.stderr):
                 with suppress(AttributeError, OSError, ValueError):
                     stream.flush()
@@ -89,7 +97,19 @@ class _Worker:
                 # The driver has the attempt, which may list thousands of files.
                 self._channel.send(outcome._replace(attempt=Attempt(Task("", "", 0))))
 
-    def report(self, report: Report) -> bool:
+    def log(self, text: str, shows: bool) -> bool:
+        return self._report(Printed(self.attempt_id or "", "log", text, shows))
+
+    def ask(self, request: object) -> object:
+        number = next(self._numbers)
+        answers = self._answers.setdefault(number, queue.SimpleQueue())
+        self._report(Request(self.attempt_id or "", number, request))
+        answer, error = answers.get()
+        if error is not None:
+            raise error
+        return answer
+
+    def _report(self, report: Report | Request) -> bool:
         """Send it, if that is possible: the driver listens only while an attempt runs."""
         if os.getpid() != self._process:
             return False
@@ -99,25 +119,29 @@ class _Worker:
             return bool(self.attempt_id)
 
     def _listen(self) -> None:
-        poll = select.poll()
-        poll.register(self._channel.reading, select.POLLIN)
-        with suppress(EOFError, BrokenPipeError):
+        with suppress(EOFError):
             while True:
-                if poll.poll(REPORT_SECONDS * 1000):
-                    self._obey(*self._channel.receive())
-                elif gauge := self._control.gauge:
-                    self.report(gauge())
+                self._obey(*self._channel.receive())
         os.killpg(0, signal.SIGKILL)  # The driver went before the lifeline was set up.
 
-    def _obey(self, order: str, *work: object) -> None:
-        if order == RUN:
-            self._control = Control(self._pulse)
+    def _report_progress(self) -> None:
+        with suppress(BrokenPipeError):
+            while True:
+                time.sleep(REPORT_SECONDS)
+                if gauge := self._control.gauge:
+                    self._report(gauge())
+
+    def _obey(self, order: str, *details: Any) -> None:
         if order == SHARE:
             self._control.work_wanted = True
+        elif order == ANSWER:
+            self._answers.pop(details[0]).put(details[1:])
         else:
-            self._work.put(work or None)  # type: ignore[arg-type]
+            if order == RUN:
+                self._control = Control(self._pulse)
+            self._work.put(details)
 
-    def _run(self, stage_file: str, attempt: Attempt) -> Outcome:
+    def _run(self, stage_file: str, changes: dict[str, Any], attempt: Attempt) -> Outcome:
         if self._loaded is None or self._loaded[0] != stage_file:
             try:
                 self._loaded = (stage_file, *_load(stage_file))
@@ -129,26 +153,9 @@ class _Worker:
             # What a reducer remembers must not depend on which partitions share a worker.
             self._loaded = None
         self._control.beat()
-        return run_attempt(stage, attempt, classes, self._control)
-
-
-class _LogHandler(logging.Handler):
-    """Takes the records of code that has set up no handler of its own."""
-
-    def __init__(self, worker: _Worker) -> None:
-        super().__init__()
-        self.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
-        self._worker = worker
-
-    def emit(self, record: logging.LogRecord) -> None:
-        try:
-            text, warning = self.format(record) + "\n", record.levelno >= logging.WARNING
-            if not self._worker.report(
-                Printed(self._worker.attempt_id or "", "log", text, warning)
-            ):
-                sys.stderr.write(text * warning)
-        except Exception:
-            self.handleError(record)
+        return run_attempt(
+            stage._replace(**changes), attempt, classes, self._control, self if self.here else None
+        )
 
 
 def _load(path: str) -> tuple[Stage, ClassTable]:

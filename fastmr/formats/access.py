@@ -61,8 +61,10 @@ def check_unchanged(file: InputFile) -> bool:
     size, time, inode, sample = file.stamp
     try:
         status = os.stat(file.path)
-        if (status.st_size, status.st_mtime_ns, status.st_ino) == (size, time, inode):
-            return False
+        if (status.st_size, status.st_mtime_ns) == (size, time) and (
+            status.st_ino == inode or _sample_at(file.path, int(size)) == sample
+        ):
+            return False  # Another machine's mount may give the same file another number.
         if status.st_size == size:  # An append sets the time before it sets the size.
             sleep(_APPEND_SECONDS)
             status = os.stat(file.path)
@@ -70,9 +72,8 @@ def check_unchanged(file: InputFile) -> bool:
             raise changed(file, "replaced")
         if status.st_size <= int(size):
             raise changed(file, "rewritten" if status.st_size == size else "cut short")
-        with open(file.path, "rb", buffering=0) as grown:
-            if _sample(grown.fileno(), int(size)) != sample:
-                raise changed(file, "rewritten")
+        if _sample_at(file.path, int(size)) != sample:
+            raise changed(file, "rewritten")
     except (FileNotFoundError, NotADirectoryError):
         raise changed(file, "removed") from None
     return True
@@ -80,6 +81,11 @@ def check_unchanged(file: InputFile) -> bool:
 
 def changed(file: InputFile, how: str) -> BadInput:
     return BadInput(f"the input {file.name} was {how} while the job ran")
+
+
+def _sample_at(path: str, size: int) -> int:
+    with open(path, "rb", buffering=0) as file:
+        return _sample(file.fileno(), size)
 
 
 def _sample(descriptor: int, size: int) -> int:

@@ -73,6 +73,10 @@ class InputFormat(ABC):
         """The split that covers a file. Raise BadInput here to refuse it before the job starts."""
         return Split(file, 0, file.size)
 
+    def working_bytes(self, settings: Settings) -> int:
+        """What an open source holds beyond a usual read buffer, for the budget."""
+        return 0
+
     def own_splits(self, whole: Split, settings: Settings) -> list[Split] | None:
         """The splits of a format that chooses them itself, in order. Each is a map of its own."""
         return None

@@ -38,7 +38,7 @@ cdef class RowWriter(Sink):
 
     def finish(self):
         self._file.finish()
-        return {"BYTES_WRITTEN": self._file.offset}
+        return self._file.counters()
 
     def suspend(self):
         self._file.suspend()

@@ -61,7 +61,7 @@ cdef class TextWriter(Sink):
     def finish(self):
         self._flush()
         self._file.finish()
-        return {"BYTES_WRITTEN": self._file.offset, "PARTS_WITH_LINE_ENDS": int(self._met_line_end)}
+        return {**self._file.counters(), "PARTS_WITH_LINE_ENDS": int(self._met_line_end)}
 
     @property
     def held_bytes(self):

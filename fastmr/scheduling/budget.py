@@ -41,6 +41,14 @@ class Overheads(NamedTuple):
     worker: int = 0
 
 
+class Node(NamedTuple):
+    """What a cluster's worker has, in the place of this machine's."""
+
+    memory: int
+    cores: int
+    descriptors: int
+
+
 _NO_OVERHEADS = Overheads()
 
 
@@ -52,8 +60,10 @@ def plan_budget(
     in_threads: bool,
     has_table: bool,
     extra: Overheads = _NO_OVERHEADS,
+    node: Node | None = None,
 ) -> Budget:
-    total = _total(memory)
+    total = _total(max(LEAST_MEMORY, node.memory // MB * MB) if node and memory is None else memory)
+    cores, descriptors = node[1:] if node else (machine.cores(), machine.descriptors())
     if workers is not None and (not hasattr(workers, "__index__") or workers < 1):
         raise BadInput(f"workers is {workers!r}, but has to be a whole number from 1")
     overhead = extra.worker + (_WORKER_THREAD if in_threads else _WORKER_PROCESS)
@@ -66,8 +76,8 @@ def plan_budget(
         needed = max(needed, int(asked_ring * RING_FOOTPRINT) + has_table * _LEAST_FOR_SORTING)
     fitting = max(1, for_workers // (overhead + needed))
     each = _THREAD_DESCRIPTORS if in_threads else _PROCESS_DESCRIPTORS
-    reachable = max(1, (machine.descriptors() - _DRIVER_DESCRIPTORS) // each)
-    granted = int(min(workers or machine.cores(), fitting, reachable))
+    reachable = max(1, (descriptors - _DRIVER_DESCRIPTORS) // each)
+    granted = int(min(workers or cores, fitting, reachable))
     limits = [chosen[row] * MB // 2 for row in settings.TASK_MEMORY.values() if chosen[row]]
     share = max(_LEAST_FOR_SORTING, min([for_workers // granted, *limits]) - overhead)
 

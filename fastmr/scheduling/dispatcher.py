@@ -1,12 +1,11 @@
 """See tasks through their attempts: start them, retry them, and let only one of each win."""
 
-import itertools
-import os
+import heapq
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 
-from fastmr import machine, settings
+from fastmr import settings
 from fastmr.counters import Tally, as_rows, count
 from fastmr.scheduling.committer import Committer
 from fastmr.scheduling.executor import Executor
@@ -14,106 +13,136 @@ from fastmr.scheduling.flights import Flight
 from fastmr.scheduling.journal import Journal
 from fastmr.scheduling.retries import Retries
 from fastmr.scheduling.speculation import Speculator
+from fastmr.scheduling.throttle import Throttle
 from fastmr.scheduling.transcripts import Transcripts
-from fastmr.tasks.reports import Failure, Outcome, Printed, Progress, Success
-from fastmr.tasks.stage import KIND_NAMES, MAP, SAMPLE, Attempt, Stage, Task
+from fastmr.scheduling.waiting import Waiter, Waiting, hosts_of
+from fastmr.settings import Settings
+from fastmr.tasks.reports import Failure, LostWorker, Outcome, Printed, Progress, Success
+from fastmr.tasks.stage import KIND_NAMES, MAP, SAMPLE, Attempt, Task
 
 # From a failure and what its attempt printed to what a debug script has to add.
 Debugger = Callable[[Failure, Mapping[str, str]], str]
 
+_SIDES = ("map", "reduce")
+
 
 class Dispatcher:
-    """Attempts are made from the `template`. `counters` count those that did not win, and
-    `mended` holds the errors that retries got past."""
+    """Maps come first: a reducer that has started early gives its slot up to one.
+
+    Maps of a total order get the `bounds`. `counters` count attempts, and `mended` holds the errors
+    that retries got past.
+    """
 
     def __init__(
         self,
-        stage: Stage,
+        chosen: Settings,
         executor: Executor,
         committer: Committer,
         journal: Journal,
         transcripts: Transcripts,
         debugger: Debugger,
     ) -> None:
-        self.template = Attempt(Task("", "", 0))
-        self.flights: dict[str, Flight] = {}
+        self.executor = executor
+        self.bounds: list[bytes] | None = None
+        self.flights: dict[str, dict[str, Flight]] = {side: {} for side in _SIDES}
         self.counters: Tally = {}
         self.mended: list[str] = []
-        self.slots = executor.slots
-        self._stage = stage
-        self._executor = executor
+        self._settings = chosen
         self._committer = committer
         self._journal = journal
         self._transcripts = transcripts
         self._debugger = debugger
-        self._waiting: dict[str, tuple[Task, int]] = {}
-        self._again: dict[str, tuple[Task, int]] = {}
+        self._throttle = Throttle(executor, journal)
+        self._waiting = {side: Waiting() for side in _SIDES}
+        self._speculators = {side: Speculator(chosen) for side in _SIDES}
         self._tries: Counter[str] = Counter()
         self._retries: dict[str, Retries] = {}
-        self._speculators = {side: Speculator(stage.settings) for side in ("map", "reduce")}
-        self._slots_until_done: dict[str, int] = {}
-        self._memory_kills = machine.memory_kills()
+        self._unasked: dict[str, Attempt] = {}
+        self._free_slots: list[int] = []
 
     @property
-    def is_busy(self) -> bool:
-        return bool(self._waiting or self._again or self.flights)
+    def slots(self) -> int:
+        return self._throttle.slots
 
-    @property
-    def has_idle_slots(self) -> bool:
-        return len(self.flights) + len(self._waiting) + len(self._again) < self._usable_slots()
+    def tasks_left(self, side: str) -> bool:
+        return bool(self._waiting[side] or self.flights[side])
+
+    def has_slots_for_maps(self) -> bool:
+        return len(self.flights["map"]) + len(self._waiting["map"]) < self.slots
+
+    def reducers_have_shuffled(self) -> bool:
+        flights = self.flights["reduce"].values()
+        return not self._waiting["reduce"] and all(flight.progress.shuffled for flight in flights)
 
     def add(self, task: Task, size: int = 0) -> None:
-        self._waiting[task.id] = task, size
+        self._waiting[task.side].add(Waiter(task, size))
 
     def remove(self, task: Task, reason: str) -> None:
         """Kill its attempts, and make no more."""
-        for known in (self._waiting, self._again, self._retries, self._slots_until_done):
-            known.pop(task.id, None)
+        self._waiting[task.side].remove(task)
+        self._retries.pop(task.id, None)
+        self._throttle.forget(task)
         for flight in self._flights_of(task):
             self._kill(flight, reason)
 
+    def restart_reducers(self, reason: str) -> None:
+        for flight in list(self.flights["reduce"].values()):
+            self._put_back(flight, reason)
+
+    def end_maps(self) -> None:
+        """Until now a reducer could only wait, which says nothing of its speed."""
+        for flight in self.flights["reduce"].values():
+            flight.started = flight.moved = time.monotonic()
+
     def fill(self, most: int | None = None) -> None:
-        slots = min(most or self.slots, self._usable_slots())
-        while (queue := self._again or self._waiting) and len(self.flights) < slots:
-            task, _ = queue[next(iter(queue))]
-            if not self._has_room(task):
+        slots = min(most or self.slots, self.slots)
+        for side in _SIDES:
+            while self._waiting[side] and self._has_room(side, slots):
+                self._make_room(slots)
+                self._start(*self._waiting[side].take(self.executor.openings()))
+            if self._waiting[side]:
                 return
-            self._start(*queue.pop(task.id))
-        if self.flights and len(self.flights) < slots and self._executor.isolates:
-            task = next(iter(self.flights.values())).attempt.task
-            may = self._stage.settings[settings.SPECULATIVE[task.side]] and self._has_room(task)
-            if may and (slow := self._speculators[task.side].straggler(self.flights.values())):
-                self._start(slow.attempt.task, slow.size)
+        side = "map" if self.flights["map"] else "reduce"
+        may = self._settings[settings.SPECULATIVE[side]] and self.executor.isolates
+        flights = self.flights[side].values()
+        if may and self._has_room(side, slots) and (slow := self._speculators[side].find(flights)):
+            self._make_room(slots)
+            twin = Waiter(slow.attempt.task, slow.size, avoid=slow.attempt.worker)
+            self._start(twin, twin.worker_among(self.executor.openings()))
 
     def ask_for_work(self) -> None:
-        """A task that has failed keeps its splits, by which its bad records are numbered."""
-        for flight in self.flights.values():
-            attempt = flight.attempt
-            if attempt.task.kind == MAP and not (flight.was_asked_for_work or attempt.suspects):
-                flight.was_asked_for_work = True
-                self._executor.ask_for_work(attempt)
+        while self._unasked:
+            self.executor.ask_for_work(self._unasked.popitem()[1])
 
-    def outcomes(self, timeout: float) -> Iterator[Outcome]:
-        """Each has to be given to accept() or refuse() before the next is taken."""
-        for report in self._executor.wait(timeout):
+    def outcomes(self, timeout: float) -> Iterator[Outcome | LostWorker]:
+        """Each outcome has to be given to accept() or refuse() before the next is taken."""
+        for report in self.executor.wait(timeout):
             if isinstance(report, Printed):
                 self._transcripts.hear(report)
             elif isinstance(report, Progress):
-                if flight := self.flights.get(report.attempt_id):
-                    flight.hear(report)
-            elif report.attempt.id in self.flights:
+                for flights in self.flights.values():
+                    if report.attempt_id in flights:
+                        flights[report.attempt_id].hear(report)
+            elif (
+                isinstance(report, LostWorker)
+                or report.attempt.id in self.flights[report.attempt.task.side]
+            ):
                 yield report
 
     def accept(self, success: Success) -> None:
-        attempt = success.attempt
-        flight = self.flights.pop(attempt.id)
+        attempt, task = success.attempt, success.attempt.task
+        flight = self._land(attempt)
         self._transcripts.end(attempt.id)
-        self.remove(attempt.task, "another attempt finished first")
-        if attempt.task.kind == SAMPLE:
+        self.remove(task, "another attempt finished first")
+        if task.kind == SAMPLE:
             self._committer.abort_task(attempt)
         else:
-            self._committer.commit_task(attempt)
-            self._speculators[attempt.task.side].finished(flight)
+            self._committer.commit_task(attempt, success.sent)
+            self._speculators[task.side].finished(flight)
+        if attempt.worker and hosts_of(task):
+            count(
+                self.counters, **{"DATA_LOCAL_MAPS" if flight.is_local else "OTHER_LOCAL_MAPS": 1}
+            )
         self._journal.record(
             "attempt_succeeded",
             attempt=attempt.id,
@@ -123,12 +152,12 @@ class Dispatcher:
 
     def refuse(self, failure: Failure, skipped: int, *, is_mended: bool) -> Failure | None:
         """Returns the failure if its task is given up. The job has `skipped` that many records or
-        groups, and one that `is_mended` is the caller's to run again."""
+        groups. One that `is_mended` was no fault of the task's."""
         attempt, task = failure.attempt, failure.attempt.task
-        flight = self.flights.pop(attempt.id)
+        flight = self._land(attempt)
         printed = self._transcripts.end(attempt.id)
         self._discard(attempt, "NUM_FAILED")
-        retries = self._retries.setdefault(task.id, Retries(task.side, self._stage.settings))
+        retries = self._retries.setdefault(task.id, Retries(task.side, self._settings))
         refusal = None if is_mended else retries.why_not(failure, skipped)
         remarks = (failure.message, refusal, self._debugger(failure, printed))
         failure = failure._replace(message="\n".join(filter(None, remarks)))
@@ -146,30 +175,51 @@ class Dispatcher:
             self.remove(task, "")
             return failure
         if failure.fewer_workers:
-            self._use_fewer_workers(failure)
-        if not (is_mended or (failure.suspects and retries.may_skip)):
+            self._throttle.slow_down(failure)
+        if not (failure.damaged or (failure.suspects and retries.may_skip)):
             self.mended.append(failure.gist)
-        if not (is_mended or has_twin):
-            self._again[task.id] = task, flight.size
+        if not has_twin:
+            self._waiting[task.side].add(Waiter(task, flight.size, attempt.worker), first=True)
         return None
 
     def close(self) -> None:
-        self._executor.close()
-        while self.flights:
-            self._kill(next(iter(self.flights.values())), "the job ended")
+        self.executor.close()
+        for flights in self.flights.values():
+            for flight in list(flights.values()):
+                self._kill(flight, "the job ended")
 
-    def _start(self, task: Task, size: int) -> None:
-        attempt = self.template._replace(task=task, number=self._tries[task.id])
+    def _has_room(self, side: str, slots: int) -> bool:
+        own, limit = len(self.flights[side]), self._settings[settings.RUNNING_LIMIT[side]]
+        ahead = len(self.flights["map"]) if side == "reduce" else 0
+        return bool(own + ahead < slots and not 0 < limit <= own)
+
+    def _make_room(self, slots: int) -> None:
+        while self.flights["reduce"] and sum(map(len, self.flights.values())) >= slots:
+            self._put_back(next(reversed(self.flights["reduce"].values())), "a map needs its slot")
+
+    def _put_back(self, flight: Flight, reason: str) -> None:
+        self._kill(flight, reason)
+        if not self._flights_of(task := flight.attempt.task):
+            self._waiting[task.side].add(Waiter(task, flight.size), first=True)
+
+    def _start(self, waiter: Waiter, worker: str) -> None:
+        task, bounds = waiter.task, self.bounds if waiter.task.kind == MAP else None
+        speculative = bool(self._flights_of(task))
+        attempt = Attempt(task, self._tries[task.id], bounds=bounds, worker=worker)
         self._tries[task.id] += 1
         if retries := self._retries.get(task.id):
             attempt = attempt._replace(
                 suspects=frozenset(retries.suspects), skip=dict(retries.skip)
             )
         attempt = attempt._replace(directory=self._committer.setup_task(attempt))
-        taken = {flight.slot for flight in self.flights.values()}
-        slot = next(slot for slot in itertools.count() if slot not in taken)
-        speculative = bool(self._flights_of(task))
-        self.flights[attempt.id] = Flight(attempt, slot, size, Progress(attempt.id))
+        running = sum(map(len, self.flights.values()))
+        slot = heapq.heappop(self._free_slots) if self._free_slots else running
+        is_local = not self.executor.openings()[worker].isdisjoint(hosts_of(task))
+        flight = Flight(attempt, slot, waiter.size, Progress(attempt.id), is_local)
+        self.flights[task.side][attempt.id] = flight
+        # A task that has failed keeps its splits, by which its bad records are numbered.
+        if task.kind == MAP and not attempt.suspects:
+            self._unasked[attempt.id] = attempt
         self._journal.record(
             "attempt_started",
             attempt=attempt.id,
@@ -180,54 +230,35 @@ class Dispatcher:
             tries=attempt.number,
             speculative=speculative,
             worker=slot,
-            **(_input_of(task, size) if task.kind == MAP else {}),
+            **({"node": worker} if worker else {}),
+            **(_input_of(task, waiter.size) if task.kind == MAP else {}),
         )
-        self._executor.start(attempt)
+        self.executor.start(attempt)
+
+    def _land(self, attempt: Attempt) -> Flight:
+        flight = self.flights[attempt.task.side].pop(attempt.id)
+        heapq.heappush(self._free_slots, flight.slot)
+        self._unasked.pop(attempt.id, None)
+        return flight
 
     def _kill(self, flight: Flight, reason: str) -> None:
         attempt = flight.attempt
-        self._executor.kill(attempt)
-        del self.flights[attempt.id]
+        self.executor.kill(attempt)
+        self._land(attempt)
         self._discard(attempt, "NUM_KILLED")
         self._transcripts.end(attempt.id)
         self._journal.record("attempt_killed", attempt=attempt.id, reason=reason)
 
     def _discard(self, attempt: Attempt, counter: str) -> None:
         self._committer.abort_task(attempt)
-        for directory in self._stage.spill_directories:
-            with suppress(OSError):
-                for name in os.listdir(directory):
-                    if name.startswith((f"{attempt.id}-", f"{attempt.id}.")):
-                        os.unlink(os.path.join(directory, name))
+        self.executor.discard(attempt)
         if attempt.task.kind != SAMPLE:
             side = f"{attempt.task.side.upper()}S"
             count(self.counters, **{f"{counter}_{side}": 1, f"TOTAL_LAUNCHED_{side}": 1})
 
-    def _use_fewer_workers(self, failure: Failure) -> None:
-        """Only while the task runs again, unless the kernel has in fact killed for memory."""
-        before = self._usable_slots()
-        fewer = self._slots_until_done[failure.attempt.task.id] = max(1, before // 2)
-        kills, self._memory_kills = self._memory_kills, machine.memory_kills()
-        if kills != self._memory_kills:
-            self.slots = fewer
-        self._executor.free_idle_workers()
-        if fewer < before:
-            self._journal.tell(
-                f"{failure.message.splitlines()[0]}, so it runs again with fewer workers: "
-                f"{fewer}, not {before}. A smaller --memory leaves more for your own code"
-            )
-
-    def _usable_slots(self) -> int:
-        return min([self.slots, *self._slots_until_done.values()])
-
-    def _has_room(self, task: Task) -> bool:
-        limit: int = self._stage.settings[settings.RUNNING_LIMIT[task.side]]
-        return not limit or len(self.flights) < limit
-
     def _flights_of(self, task: Task) -> list[Flight]:
-        tries = range(self._tries[task.id])
-        found = (self.flights.get(Attempt(task, number).id) for number in tries)
-        return [flight for flight in found if flight]
+        ids = (Attempt(task, number).id for number in range(self._tries[task.id]))
+        return [flight for flight in map(self.flights[task.side].get, ids) if flight]
 
 
 def _input_of(task: Task, size: int) -> dict[str, object]:

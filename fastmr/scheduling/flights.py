@@ -15,9 +15,9 @@ class Flight:
     slot: int
     size: int
     progress: Progress
+    is_local: bool = False
     started: float = field(default_factory=time.monotonic)
     moved: float = field(default_factory=time.monotonic)
-    was_asked_for_work: bool = False
 
     def hear(self, progress: Progress) -> None:
         if progress.fraction > self.progress.fraction:

@@ -12,6 +12,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from fastmr import __version__
+from fastmr.core.runs import Spill
+from fastmr.formats.base import InputFile
 
 _VERSION = (1, __version__)
 
@@ -22,17 +24,12 @@ _CLASSES = ("classes", 0)
 
 
 class Entry(NamedTuple):
-    """It holds while each of the `prints` is the stage's own. `files` are the scratch files that it
-    needs, with their sizes."""
+    """It holds while each of the `prints` is the stage's own, and its files are there."""
 
     prints: Mapping[str, str]
     value: Any
-    files: tuple[tuple[str, int], ...] = ()
-
-    def has_files(self) -> bool:
-        with suppress(OSError):
-            return all(os.path.getsize(path) == size for path, size in self.files)
-        return False
+    spills: tuple[Spill, ...] = ()
+    spools: tuple[InputFile, ...] = ()
 
 
 class Ledger:

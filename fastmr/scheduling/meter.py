@@ -2,14 +2,14 @@
 
 import os
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 
 from fastmr import machine
 from fastmr.counters import Tally, add_tally, amount_of, as_rows
-from fastmr.scheduling.executor import REPORT_SECONDS
 from fastmr.scheduling.flights import Flight
 from fastmr.scheduling.journal import Journal
 from fastmr.sizes import MB
+from fastmr.tasks.reports import REPORT_SECONDS
 from fastmr.tasks.stage import MAP, REDUCE
 
 _INTERPRETER = 16 * MB
@@ -60,10 +60,10 @@ class Meter:
         self._reduced += times * (kind == REDUCE)
         add_tally(self.counters, {name: times * amount for name, amount in counters.items()})
 
-    def tick(self, flights: Collection[Flight], *, maps_done: bool) -> None:
+    def tick(self, flights: Iterable[Flight], *, maps_done: bool) -> None:
         if time.monotonic() >= self._next:
             self._sample_memory()
-            self.report(flights, maps_done=maps_done)
+            self.report(list(flights), maps_done=maps_done)
 
     def report(self, flights: Collection[Flight], *, maps_done: bool) -> None:
         self._next = time.monotonic() + REPORT_SECONDS

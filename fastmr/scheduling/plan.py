@@ -87,13 +87,17 @@ def share_out(stretches: list[list[MapWork]], size: int, opening: int = 0) -> li
         room = 0
         for part in (part for work in stretch for part in _cut(work, size)):
             follows = room > 0 and not part.alone and part.size < size
-            if not (follows and portions[-1][-1].file_number != part.file_number):
+            if not (follows and _may_join(portions[-1][-1], part)):
                 portions.append([])
                 room = size
             portions[-1].append(part)
             is_full = part.alone or len(portions[-1]) == _MOST_FILES_PER_MAP
             room = 0 if is_full else room - max(1, part.size) - opening
     return list(map(tuple, portions))
+
+
+def _may_join(last: MapWork, following: MapWork) -> bool:
+    return last.file_number != following.file_number and last.split.hosts == following.split.hosts
 
 
 def _cut(work: MapWork, size: int) -> Iterator[MapWork]:

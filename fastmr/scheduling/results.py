@@ -60,7 +60,8 @@ class Results:
         if success := self.won[task.kind].pop(task.number, None):
             self._reuse.withdraw(task)
             self._committer.discard_task(task)
-            _remove_files(success)
+            if success.spool:
+                self._reuse.spools.drop(success.spool)
             self._meter.add(task.kind, size, success.counters, -1)
             self._reused.discard(task.id)
             self._journal.record("task_withdrawn", task=task.id, reason=reason)
@@ -91,8 +92,11 @@ class Results:
         self._journal.record("file_skipped", error=error)
 
     def remove_spills(self) -> None:
+        """A cluster's workers remove their own."""
         for success in self.won[MAP].values():
-            _remove_files(success)
+            for spill in () if success.attempt.worker else success.spills:
+                with suppress(FileNotFoundError):
+                    os.unlink(spill.path)
 
     def total(self, order: dict[str, list[int]], of_attempts: Tally) -> Done:
         counters: Tally = {}
@@ -118,8 +122,9 @@ class Results:
     def _add(self, success: Success, size: int) -> None:
         attempt, task = success.attempt, success.attempt.task
         self.won[task.kind][task.number] = success._replace(
-            attempt=Attempt(task._replace(splits=()), attempt.number),
+            attempt=Attempt(task._replace(splits=()), attempt.number, worker=attempt.worker),
             modules=None,
+            sent=None,
             observations=Observations(),
         )
         self._meter.add(task.kind, size, success.counters)
@@ -151,12 +156,6 @@ class Results:
             errors = [self.damaged[number] for number in sorted(self.damaged)]
             notices.append(f"skipped {_some(len(errors), 'damaged file')}:{_listed(errors)}")
         return notices
-
-
-def _remove_files(success: Success) -> None:
-    for file in filter(None, (*success.spills, success.spool)):
-        with suppress(FileNotFoundError):
-            os.unlink(file.path)
 
 
 def _what_failed(failure: Failure) -> str:

@@ -1,17 +1,18 @@
 """One stage's part of the ledger: what may be reused, and what to note."""
 
 import os
-import zlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from fastmr.core.runs import Spill
 from fastmr.counters import Tally
 from fastmr.formats.base import InputFile
 from fastmr.scheduling.committer import Committer
 from fastmr.scheduling.ledger import Entry, Ledger, Slot
+from fastmr.scheduling.spools import Spools
 from fastmr.tasks.reports import Observations, Success
-from fastmr.tasks.stage import MAP, REDUCE, SAMPLE, Attempt, Task
+from fastmr.tasks.stage import MAP, REDUCE, SAMPLE, SPOOL_SUFFIX, Attempt, Task
 
 # The fingerprints that bear only on reducers, and only on a whole stage that left something out.
 REDUCE_SIDE = "the reducer or the output format"
@@ -47,8 +48,14 @@ class Basis(NamedTuple):
 
 class Reuse:
     def __init__(
-        self, ledger: Ledger, committer: Committer, stage: tuple[str, int], basis: Basis
+        self,
+        ledger: Ledger,
+        committer: Committer,
+        spools: Spools,
+        stage: tuple[str, int],
+        basis: Basis,
     ) -> None:
+        self.spools = spools
         self._ledger = ledger
         self._committer = committer
         self._stage_id, self._stage = stage
@@ -65,23 +72,26 @@ class Reuse:
         done: Done = entry.value
         slots = [(kind, number) for kind, numbers in done.order.items() for number in numbers]
         holds = all(slot in self._entries and not self._changes(slot) for slot in slots)
-        return done if holds and all(map(self._is_committed, slots)) else None
+        if not (holds and all(map(self._is_committed, slots))):
+            return None
+        return done._replace(spools=list(map(self.spools.attach, entry.spools)))
 
     def has_spools(self) -> bool:
-        return self._entries[_FINISHED, 0].has_files()
+        return self._has_files(self._entries[_FINISHED, 0])
 
-    def weed(self) -> list[str]:
+    def weed(self, *, is_spread: bool) -> list[str]:
         """Strike out what cannot be reused, and return the names of what has changed."""
         changes = {slot: self._changes(slot) for slot in self._entries}
         self._strike((_FINISHED, 0))
         shared = changes.get((SAMPLE, 0))  # Maps were partitioned by its bounds.
         for slot, entry in list(self._entries.items()):
-            if shared or changes[slot] or not (entry.has_files() and self._is_committed(slot)):
+            holds = not (shared or changes[slot]) and self._has_files(entry)
+            if not (holds and self._is_committed(slot)) or _is_out_of_reach(entry, is_spread):
                 self._strike(slot)
         return list(dict.fromkeys(name for names in changes.values() for name in names))
 
     def won(self, kind: str) -> dict[int, Won]:
-        return {n: entry.value for (k, n), entry in self._entries.items() if k == kind}
+        return {n: self._attached(entry) for (k, n), entry in self._entries.items() if k == kind}
 
     def decoded_size(self, file_number: int) -> int | None:
         entry = self._entries.get((_DECODED, file_number))
@@ -95,30 +105,54 @@ class Reuse:
             return
         success, task = won.success, won.success.attempt.task
         attempt = Attempt(task._replace(splits=()), success.attempt.number)
-        success = success._replace(attempt=attempt, observations=Observations())
+        attempt = attempt._replace(worker=success.attempt.worker)
+        spools = (Spools.for_noting(success.spool),) if success.spool else ()
+        success = success._replace(
+            attempt=attempt, observations=Observations(), spool=None, sent=None
+        )
         # A store holds credentials.
         reads = tuple(work.in_store(None) for work in won.reads) if task.kind == MAP else won.reads
         prints = self._prints if task.kind == REDUCE else self._map_prints
-        paths = [file.path for file in (*success.spills, success.spool) if file]
-        entry = Entry(prints, Won(success, reads), _with_sizes(paths))
+        entry = Entry(prints, Won(success, reads), success.spills, spools)
         self._ledger.note(self._stage, (task.kind, task.number), entry)
 
     def note_finished(self, done: Done) -> None:
-        files = _with_sizes(spool.path for spool in done.spools)
+        spools = tuple(map(Spools.for_noting, done.spools))
         prints = self._basis.prints if done.notices else self._prints
-        self._ledger.note(self._stage, (_FINISHED, 0), Entry(prints, done, files))
+        self._ledger.note(
+            self._stage, (_FINISHED, 0), Entry(prints, done._replace(spools=[]), (), spools)
+        )
 
     def withdraw(self, task: Task) -> None:
         self._strike((task.kind, task.number))
+
+    def forget_spool(self, path: str) -> bool:
+        """If `path` is a part of the step before, have a resumed run repeat that step."""
+        if not path.endswith(SPOOL_SUFFIX):
+            return False
+        for slot, entry in list(self._ledger.stages[self._stage - 1].items()):
+            if any(spool.path == path for spool in entry.spools):
+                self._ledger.note(self._stage - 1, slot, None)
+        return True
 
     def _strike(self, slot: Slot) -> None:
         entry = self._entries.get(slot)
         self._ledger.note(self._stage, slot, None)
         if entry and slot[0] in (MAP, REDUCE):
             self._committer.discard_task(Task(self._stage_id, *slot))
-            for path, _ in entry.files:
+            for spool in entry.spools:
+                self.spools.drop(spool)
+            for spill in () if entry.value.success.attempt.worker else entry.spills:
                 with suppress(FileNotFoundError):
-                    os.unlink(path)
+                    os.unlink(spill.path)
+
+    def _has_files(self, entry: Entry) -> bool:
+        return all(map(_is_there, entry.spills)) and all(map(self.spools.has, entry.spools))
+
+    def _attached(self, entry: Entry) -> Won:
+        won: Won = entry.value
+        spool = self.spools.attach(entry.spools[0]) if entry.spools else None
+        return won._replace(success=won.success._replace(spool=spool))
 
     def _changes(self, slot: Slot) -> list[str]:
         entry = self._entries[slot]
@@ -133,10 +167,19 @@ class Reuse:
         return slot[0] not in (MAP, REDUCE) or self._committer.has_task(Task(self._stage_id, *slot))
 
 
-def digest_of_attempts(successes: Sequence[Success]) -> tuple[int, int]:
-    return len(successes), zlib.crc32(" ".join(s.attempt.id for s in successes).encode())
+def is_worth_keeping(entry: Entry) -> bool:
+    if isinstance(entry.value, Won):
+        is_sample = entry.value.success.attempt.task.kind == SAMPLE
+        return not (is_sample or _is_out_of_reach(entry, is_spread=False))
+    return isinstance(entry.value, Done)
 
 
-def _with_sizes(paths: Iterable[str]) -> tuple[tuple[str, int], ...]:
-    """One that is missing gets a size that no file has."""
-    return tuple((path, os.path.getsize(path) if os.path.exists(path) else -1) for path in paths)
+def _is_out_of_reach(entry: Entry, is_spread: bool) -> bool:
+    """A worker's scratch has gone with its job, and the driver's is of no use to a cluster."""
+    return bool(entry.spills and (is_spread or entry.value.success.attempt.worker))
+
+
+def _is_there(spill: Spill) -> bool:
+    with suppress(OSError):
+        return os.path.getsize(spill.path) == spill.size
+    return False

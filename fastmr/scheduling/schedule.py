@@ -38,7 +38,7 @@ class Schedule(NamedTuple):
     decoding: Decoding
     total_order: bool
     reducers: int
-    manifest: str
+    is_spread: bool
     in_turn: bool
     may_recut: bool
     repeatable: bool
@@ -70,9 +70,9 @@ def make_schedule(
                 for part, split in zip(parts, own, strict=True)
             )
             continue
-        if number in coverage.in_pieces or (
-            plan.is_worth_pieces(whole, size, workers, chosen) and not coverage.touches(number)
-        ):
+        # Pieces lie in the driver's scratch, and a cluster would have to fetch them from there.
+        pays = plan.is_worth_pieces(whole, size, workers, chosen) and not stage.is_spread
+        if number in coverage.in_pieces or (pays and not coverage.touches(number)):
             pieces = input_format.pieces(whole.split, stage.scratch, bench)
         if pieces is None:
             runs[-1].append(whole)
@@ -95,8 +95,9 @@ def make_schedule(
         Decoding(in_pieces, bench.control, workers),
         total_order=stage.recipe.total_order,
         reducers=stage.reducers,
-        manifest=stage.manifest,
-        in_turn=not in_pieces and plan.is_small(maps, stage.reducers, size, chosen),
+        is_spread=stage.is_spread,
+        in_turn=not (in_pieces or stage.is_spread)
+        and plan.is_small(maps, stage.reducers, size, chosen),
         # A share of the maps means little if their number depends on timing.
         may_recut=all(chosen[row] is None for row in sized)
         and not chosen[settings.FAILURES_PERCENT["map"]],

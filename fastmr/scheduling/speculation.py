@@ -29,7 +29,7 @@ class Speculator:
         self._seconds += seconds
         self._squares += seconds**2
 
-    def straggler(self, flights: Collection[Flight]) -> Flight | None:
+    def find(self, flights: Collection[Flight]) -> Flight | None:
         now, chosen = time.monotonic(), self._settings
         if not self._count or now < self._next_look:
             return None

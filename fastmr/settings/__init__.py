@@ -9,6 +9,7 @@ from fastmr.settings.commits import *
 from fastmr.settings.sorting import *
 from fastmr.settings.shuffle import *
 from fastmr.settings.faults import *
+from fastmr.settings.cluster import *
 from fastmr.settings.scratch import *
 from fastmr.settings.watching import *
 from fastmr.settings.lookup import Settings as Settings

@@ -32,6 +32,10 @@ def run_attempt(
             running.close()
         if running.skips.first_error:
             raise running.skips.first_error
+        if stage.is_spread:
+            from fastmr.tasks.delivery import deliver
+
+            success = deliver(success, stage, control)
         if stage.sources:
             from fastmr.fingerprints.loaded import loaded_modules  # Native jobs are spared it.
 

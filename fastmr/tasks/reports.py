@@ -9,6 +9,9 @@ from fastmr.counters import Tally
 from fastmr.formats.base import InputFile
 from fastmr.tasks.stage import Attempt
 
+# How often running attempts report their progress.
+REPORT_SECONDS = 0.2
+
 # Why an attempt failed: an exception, a fatal signal or an exit of its own, a signal from outside,
 # silence, its memory limit, or a spill that is missing or damaged.
 ERROR, CRASH, KILLED, TIMEOUT, MEMORY, LOST_INPUT = (
@@ -42,7 +45,10 @@ class Observations(NamedTuple):
 
 class Success(NamedTuple):
     """`counters` are the stage's, as Hadoop counts a chain. `spool` is a part kept in scratch,
-    `skipped` the first of what was skipped, and `modules` the user's own that it had loaded."""
+    `skipped` the first of what was skipped, and `modules` the user's own that it had loaded.
+
+    On a cluster, `digest` stands for the bytes of its spills, and `sent` for the files it uploaded.
+    """
 
     attempt: Attempt
     counters: Tally
@@ -53,6 +59,8 @@ class Success(NamedTuple):
     bounds: list[bytes] | None = None
     skipped: tuple[Skipped, ...] = ()
     modules: Any = None
+    digest: str = ""
+    sent: Any = None
     observations: Observations = Observations()
 
 
@@ -106,8 +114,14 @@ class Printed(NamedTuple):
     warning: bool = False
 
 
+class LostWorker(NamedTuple):
+    """Its maps' outputs went with it."""
+
+    worker: str
+
+
 Outcome = Success | Failure
-Report = Outcome | Progress | Printed
+Report = Outcome | Progress | Printed | LostWorker
 
 
 class TaskFailed(Exception):

@@ -74,7 +74,8 @@ class Recipe(NamedTuple):
 class Stage(NamedTuple):
     """A recipe with every choice made. `files` is the cache, by alias. What a resumed run may
     reuse goes to the `spill_directories`, and anything else to `scratch`. If there can be such a
-    run, the user's modules are saved in `sources`."""
+    run, the user's modules are saved in `sources`. A stage that `is_spread` over a cluster may
+    have a `courier`, as in scheduling/courier.py."""
 
     feeds: tuple[Feed, ...]
     recipe: Recipe
@@ -85,6 +86,8 @@ class Stage(NamedTuple):
     spill_directories: tuple[str, ...]
     files: Mapping[str, str]
     sources: str | None = None
+    is_spread: bool = False
+    courier: Any = None
 
     @property
     def manifest(self) -> str:

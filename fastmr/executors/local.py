@@ -1,0 +1,35 @@
+"""What the executors on one machine have in common."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+
+from fastmr.tasks.manifest import News, append_news
+from fastmr.tasks.stage import Attempt
+
+_ONE_WORKER: dict[str, frozenset[str]] = {"": frozenset()}
+
+
+class LocalExecutor:
+    def __init__(self, manifest: str, spill_directories: Sequence[str]) -> None:
+        self._manifest = manifest
+        self._spill_directories = spill_directories
+
+    def openings(self) -> dict[str, frozenset[str]]:
+        return _ONE_WORKER
+
+    def announce(self, news: Sequence[News]) -> None:
+        append_news(self._manifest, news)
+
+    def discard(self, attempt: Attempt) -> None:
+        self._remove(f"{attempt.id}-", f"{attempt.id}.")
+
+    def discard_all(self) -> None:
+        self._remove("attempt_")
+
+    def _remove(self, *prefixes: str) -> None:
+        for directory in self._spill_directories:
+            with suppress(OSError):
+                for name in os.listdir(directory):
+                    if name.startswith(prefixes):
+                        os.unlink(os.path.join(directory, name))
