@@ -95,9 +95,10 @@ def test_a_signal_ends_a_native_job(name, number, scratch):
         done = finish(process)
     assert done.status == 128 + number
     assert os.listdir() == ["in.txt"]
-    assert os.listdir(scratch) == []
+    assert bool(os.listdir(scratch)) == ("--resume" in done.err)  # A map may have finished.
 
 
+@pytest.mark.filterwarnings("ignore:.*runs again with fewer workers:fastmr.Notice")
 @pytest.mark.parametrize(
     ("role", "die", "expected"),
     [
@@ -110,7 +111,9 @@ def test_a_dead_worker_fails_the_job(role, die, expected):
         subprocess.Popen(["sleep", "100"], close_fds=False)
         os._exit(0) if die == "exit" else os.kill(os.getpid(), signal.SIGKILL)
 
-    assert expected in failure(fastmr.Job(**{role: code}), executor="processes")
+    message = failure(fastmr.Job(**{role: code}), executor="processes")
+    assert expected in message
+    assert "failed 4 times" in message
 
 
 def test_what_user_code_prints_reaches_the_callers_streams(capfd):

@@ -38,7 +38,8 @@ def failing_at_b(error):
 )
 def test_an_exception_has_the_users_traceback_and_its_place(role, place, error, executor):
     job = fastmr.Job(**{role: failing_at_b(error)}, reducers=2)
-    message = failure(job, executor=executor)
+    message, _, how_to_resume = failure(job, executor=executor).partition("\nThe finished work")
+    assert ("--resume" in how_to_resume) == (role == "reducer")  # Only then has a task finished.
     assert place in message
     assert "in users_function" in message
     assert message.endswith(f"{error.__name__}: the cause")
