@@ -1,6 +1,7 @@
 """Short ways to write inputs, run jobs and read their output."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -85,10 +86,15 @@ def start_python(*words, **options):
     )
 
 
-def finish(process, stdin=b""):
+def start_interruptible(*words):
+    """A test run in the background inherits an ignored SIGINT."""
+    return start_python(*words, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+
+
+def finish(process, stdin=b"", seconds=120):
     with process:
         try:
-            out, err = process.communicate(stdin, timeout=120)
+            out, err = process.communicate(stdin, timeout=seconds)
         finally:
             process.kill()
     return Finished(process.returncode, out, err.decode())

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import fastmr
-from tests.support import MAX_SPLIT, UBER, python, write
+from tests.support import MAX_SPLIT, UBER, output_of, python, write
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -116,3 +116,23 @@ def test_a_loader_runs_once_in_each_worker():
     source = fastmr.Input(write("in.txt", "a\n" * 8))
     pairs = job.collect(source, workers=2, memory="256M", settings={UBER: False, MAX_SPLIT: 2})
     assert len(list(pairs)) == pairs.result.counters["loads"] == 2
+
+
+def test_a_lock_that_a_thread_of_the_host_holds_is_free_in_the_workers(here):
+    """A forked worker would inherit it locked, and wait for ever."""
+    write("in.txt", "a\n")
+    write("shared.py", "import threading\nlock = threading.Lock()\n")
+    source = """
+import threading, fastmr, shared
+
+def mapper(line):
+    with shared.lock:
+        yield line, 1
+
+holder = threading.Thread(target=shared.lock.acquire)
+holder.start()
+holder.join()
+fastmr.Job(mapper=mapper).run("in.txt", "out", workers=2)
+"""
+    assert python("-c", source).err == ""
+    assert output_of("out") == b"a\t1\n"

@@ -16,7 +16,7 @@ from tests.support import (
     has_ended,
     output_of,
     python,
-    start_python,
+    start_interruptible,
     wait_until,
     write,
 )
@@ -39,11 +39,6 @@ job = fastmr.Job(mapper=mapper)
 @pytest.fixture(autouse=True)
 def _input(here):
     write("in.txt", "a\n")
-
-
-def start_interruptible(*words):
-    """A test run in the background inherits an ignored SIGINT."""
-    return start_python(*words, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
 
 
 def signal_stuck_job(number, *words):
