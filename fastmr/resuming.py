@@ -118,6 +118,8 @@ def _sides(stage: Placement) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
     """What the maps depend on, and what only the reducers do."""
     recipe = stage.recipe
     output = (recipe.output_format, recipe.lazy_output, recipe.short_names)
+    if recipe.output_format and recipe.output_format.joins_parts:
+        output = (None, *output[1:])  # It names this run's staging, and its parts are never reused.
     if recipe.reducers == 0:
         return (stage.feeds, recipe.steps, output), ()
     # A built-in reducer may combine, or have its inputs tagged.

@@ -19,6 +19,7 @@ cdef class Collector(Sink):
 
     cdef object _options
     cdef object _new_path
+    cdef Control _task
     cdef Control _control
     cdef Reduction _combiner
     cdef object _choose

@@ -47,7 +47,7 @@ cdef class Spilling:
         try:
             with nogil:
                 self.run.sort(self.region, self.records)
-            self.collector._control.seconds[<int>SORT] += now() - started
+            self.collector._task.seconds[<int>SORT] += now() - started
             if not self.write_later:
                 self.collector._write_run(self.run, self.combine)
         except BaseException as error:
@@ -79,6 +79,7 @@ cdef class Collector(Sink):
         self.spills = []
         self._options = options
         self._new_path = new_path
+        self._task = control
         self._control = SpillControl(control)
         self._combiner = combiner
         self._choose = choose
@@ -217,9 +218,9 @@ cdef class Collector(Sink):
         self.open_records = self._charged = self.may_repeat = 0
         self._spilling = spilling
         if not background:
-            before = turn_to(self._control.pulse, WAIT)
+            before = turn_to(self._task.pulse, WAIT)
             spilling()
-            turn_to(self._control.pulse, before)
+            turn_to(self._task.pulse, before)
             return self._end_spill()
         try:
             spilling.thread = threading.Thread(target=spilling, name="fastmr-spill")
@@ -237,7 +238,7 @@ cdef class Collector(Sink):
             raise self._failure
         if spilling is None:
             return 0
-        before = turn_to(self._control.pulse, WAIT)
+        before = turn_to(self._task.pulse, WAIT)
         try:
             spilling.wait()
             if spilling.failure is not None:
@@ -248,7 +249,7 @@ cdef class Collector(Sink):
             locate(error, "while spilling")
             self._failure = error
             raise
-        turn_to(self._control.pulse, before)
+        turn_to(self._task.pulse, before)
         self._spilling = None
         self._ring.release()
         return 0
@@ -267,7 +268,7 @@ cdef class Collector(Sink):
                         writer.put_record(&run.current)
                     writer.end_segment()
             self.spills.append(writer.finish())
-        self._control.seconds[<int>SPILL] += now() - started
+        self._task.seconds[<int>SPILL] += now() - started
         self._spilled_bytes += writer.record_bytes
         if combine:
             self.combined_records += writer.records

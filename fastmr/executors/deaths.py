@@ -36,6 +36,7 @@ def dead_attempt(attempt: Attempt, cause: str, how: str, pulse: Pulse, stack: st
         signature=MEMORY if cause == MEMORY else None,
         suspects={pulse.call: f"the worker {how}"} if cause == CRASH and pulse.call else {},
         fewer_workers=cause == KILLED and "memory" in how,
+        call=pulse.call,
     )
 
 

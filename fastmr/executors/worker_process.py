@@ -80,12 +80,23 @@ class WorkerProcess:
             return True
 
     def kill(self) -> None:
-        """End it with all its children."""
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.pid, signal.SIGKILL)
+        """End it with all its children, also those that have left its process group."""
+        import psutil  # Slow to import.
+
+        children = []
+        with suppress(psutil.Error):
+            children = psutil.Process(self.pid).children(recursive=True)
+        self._kill_group()
+        for child in children:
+            with suppress(psutil.Error):
+                child.kill()
 
     def close(self) -> int:
         """Kill it, and return its exit status."""
         with self._descriptors:
-            self.kill()
+            self._kill_group()
             return self._process.wait()
+
+    def _kill_group(self) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.pid, signal.SIGKILL)

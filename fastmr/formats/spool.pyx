@@ -15,6 +15,7 @@ from bisect import bisect_right
 
 from fastmr.core.errors import DamagedData, DamagedFile
 from fastmr.core.runs import SPILL_FORMAT, SortOptions, Spill
+from fastmr.core.segments import as_damage
 from fastmr.core.spill import SegmentReader, count_segments, read_segment
 
 cdef size_t SEGMENT_BYTES = 256 << 10
@@ -71,7 +72,12 @@ cdef class SpoolWriter(Sink):
 
 
 cdef object spill_at(path, file):
-    return Spill(path, os.path.getsize(path) if file is None else file.seek(0, os.SEEK_END))
+    if file is not None:
+        return Spill(path, file.seek(0, os.SEEK_END))
+    try:
+        return Spill(path, os.path.getsize(path))
+    except OSError as error:
+        raise as_damage(path, error) from None
 
 
 def count_records(path, kind=SPILL_FORMAT, file=None):

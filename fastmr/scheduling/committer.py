@@ -99,7 +99,7 @@ class Committer:
             with open(os.path.join(self._receipts, task.name)) as file:
                 boot, files = json.load(file)
             found = files_under(self._directory_of(task))
-        except (OSError, ValueError):
+        except (FileNotFoundError, NotADirectoryError, ValueError):
             return False
         # After a power cut, a file that was not yet synced may have its size but not its bytes.
         return bool(found == files and (boot == _boot() or not files))

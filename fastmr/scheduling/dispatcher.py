@@ -168,7 +168,7 @@ class Dispatcher:
             error=failure.message,
             details=failure.details,
             cause=failure.cause,
-            status=flight.progress.status,
+            status=failure.status or flight.progress.status,
             retried=refusal is None or has_twin,
         )
         if refusal is not None and not has_twin:

@@ -29,6 +29,8 @@ class Retries:
         """None if the task is to run again. Otherwise what to add to the error, if anything."""
         self._failures += 1
         self.suspects.update(failure.suspects.keys())
+        if failure.call and self._side == "reduce":  # So that the next attempt names its key.
+            self.suspects.setdefault(failure.call, 0)
         if failure.suspects and self.may_skip:
             return self._after_bad_records(failure, skipped_elsewhere)
         if failure.final or failure.signature in self._signatures:

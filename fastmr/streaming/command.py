@@ -36,6 +36,14 @@ def split_command(command: str) -> list[str]:
     return words
 
 
+def stamps_of(words: Sequence[str]) -> list[tuple[int, int]]:
+    """The size and time of a command's program, and of the files that it names by absolute paths.
+    Its other files are in the cache."""
+    paths = filter(os.path.isabs, [shutil.which(words[0]) or words[0], *words[1:]])
+    found = map(os.stat, filter(os.path.isfile, paths))
+    return [(status.st_size, status.st_mtime_ns) for status in found]
+
+
 class Command:
     """Use it in `with`: feed() it, and then call finish(). What it prints goes to `cutter`, or
     nowhere while that is None."""

@@ -12,7 +12,7 @@ from fastmr.operators.base import BuiltInReducer, ObjectReducer, ReduceFunction
 from fastmr.settings import REDUCERS, Setting, Settings
 from fastmr.streaming import aggregate, formats, properties
 from fastmr.streaming.classes import class_of, short_name
-from fastmr.streaming.command import split_command
+from fastmr.streaming.command import split_command, stamps_of
 from fastmr.streaming.key_options import parse_options
 from fastmr.streaming.operators import (
     KEY_ONLY,
@@ -63,7 +63,8 @@ def describe_job(request: Request, settings: Settings, notices: list[str]) -> tu
             return None
         if _JAVA_CLASS.fullmatch(command):
             raise BadInput(f"{command} is a Java class, and fastmr runs no Java. Give a command")
-        return Program(split_command(command), request.environment, order)
+        words = split_command(command)
+        return Program(words, request.environment, order, stamps_of(words))
 
     mapping, ignores_key = (
         program(request.mapper, "IdentityMapper"),

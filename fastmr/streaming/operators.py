@@ -41,11 +41,13 @@ class Fields(NamedTuple):
 
 
 class Program(NamedTuple):
-    """A command, and the `order` of the keys in the shuffle if that is not their bytes'."""
+    """A command, and the `order` of the keys in the shuffle if that is not their bytes'. The
+    `stamps` are for its fingerprint: a job is resumed only with the same scripts."""
 
     words: Sequence[str]
     environment: Mapping[str, str]
     order: Fields | None
+    stamps: Sequence[tuple[int, int]] = ()
 
     @contextmanager
     def running(self, role: str, sink: Sink, *, with_key: bool = True) -> Iterator[LineJoiner]:

@@ -42,7 +42,7 @@ def run_attempt(
             return success._replace(modules=loaded_modules(stage.sources))
         return success
     except BaseException as error:
-        outcome = failure(attempt, error)
+        outcome = failure(attempt, error)._replace(status=control.status)
         if running is None:
             return outcome
         return outcome._replace(suspects=running.skips.suspects, damaged=running.damaged)

@@ -78,6 +78,7 @@ def map_source(
     """Put a source's records through the mappers of the stage's steps, and into `last`."""
     first, *fused = running.stage.recipe.steps
     mapper = running.stage.feeds[feed].mapper
+    is_native = isinstance(mapper, NativeMapper)
     if running.skips.limit:
         source.on_bad_record = running.skips.reject
     if not last.keys.is_plain:  # Native mappers encode keys in the plain order.
@@ -86,7 +87,7 @@ def map_source(
     taken = -amount_of(running.counters, "MAP_INPUT_RECORDS")
     try:
         with (
-            running.chain(fused, last, source, file) as sink,
+            running.chain(fused, last, source, file, after_native=is_native) as sink,
             running.context(first, source, file) as context,
         ):
             before = sink.records

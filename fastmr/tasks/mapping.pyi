@@ -9,7 +9,13 @@ def map_all(code: Any, context: Context, sink: Sink, progress: MapProgress) -> N
 
 class Link(Sink):
     def __init__(
-        self, code: Any, context: Context, target: Sink, keys: KeyCodec, step: int
+        self,
+        code: Any,
+        context: Context,
+        target: Sink,
+        keys: KeyCodec,
+        step: int,
+        counts_calls: bool,
     ) -> None: ...
     def close(self) -> None: ...
 

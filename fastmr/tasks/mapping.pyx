@@ -67,6 +67,7 @@ cdef class Link(Sink):
     """A later step's mapper, fused with what comes before it. Call close() after the last pair.
 
     Earlier code may catch what this mapper raises, and so a failure is raised again at close().
+    After built-in code, which makes no calls that could be skipped, it `counts_calls` of its own.
     """
     cdef object _code
     cdef object _instance
@@ -76,9 +77,14 @@ cdef class Link(Sink):
     cdef Current _current
     cdef str _role
     cdef object _failure
+    cdef bint _counts_calls
 
-    def __init__(self, code, Context context not None, Sink target not None, keys, int step):
+    def __init__(
+        self, code, Context context not None, Sink target not None, keys, int step,
+        bint counts_calls,
+    ):
         Sink.__init__(self, keys)
+        self._counts_calls = counts_calls
         self._code = code
         self._native = isinstance(code, NativeMapper)
         self._context = context
@@ -96,8 +102,25 @@ cdef class Link(Sink):
         self._context.sink = None
 
     cdef int put_pair(self, object key, object value) except -1:
-        cdef Context context = self._context, outer = self._current.context
         self.records += 1
+        return self._map_or_skip(key, value) if self._counts_calls else self._map(key, value)
+
+    cdef int _map_or_skip(self, object key, object value) except -1:
+        cdef Control control = self._context._control
+        activity, call, skips = control.pulse.activity, begin_call(control), self._context.skips
+        if self._context.source is not None:
+            control.pulse.position = self._context.source.position
+        try:
+            if not (call in skips.marked and skips.skip_pair(call, key, value)):
+                self._map(key, value)
+        except BaseException as error:
+            if not skips.suspect(call, error):
+                raise
+        end_call(control, activity)
+        return 0
+
+    cdef int _map(self, object key, object value) except -1:
+        cdef Context context = self._context, outer = self._current.context
         self._current.context = context
         context._control.pulse.activity = USER  # Whatever emitted the pair turns it back.
         try:

@@ -20,7 +20,11 @@ def run_reduce(running: RunningAttempt) -> None:
     with gathered(running, totals) as runs:
         part = running.outputs.part(before=totals.before)
         running.bench.control.begin_merging()
-        with running.chain(recipe.after, part) as sink, running.passes.merged(runs) as merged:
+        is_native = recipe.reducer is None or isinstance(recipe.reducer, NativeReducer)
+        with (
+            running.chain(recipe.after, part, after_native=is_native) as sink,
+            running.passes.merged(runs) as merged,
+        ):
             reduction = _reduce(running, merged, sink, totals.size, totals.records)
     count(running.step_counters[recipe.steps[-1].number], REDUCE_OUTPUT_RECORDS=sink.records)
     count(

@@ -70,6 +70,7 @@ class Failure(NamedTuple):
     `suspects` are the calls of user code that failed, `damaged` the splits whose files are, and
     `lost` the path of a spill. `full` is the file, if known, for which a disk had no room. With
     `fewer_workers`, memory may have run out. `error` is there only for an attempt in the driver.
+    `call` is the one in which a worker died, and `status` the last status line, if known.
     """
 
     attempt: Attempt
@@ -84,6 +85,8 @@ class Failure(NamedTuple):
     full: str | None = None
     fewer_workers: bool = False
     error: BaseException | None = None
+    call: int = 0
+    status: str | None = None
 
     @property
     def gist(self) -> str:

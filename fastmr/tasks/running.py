@@ -96,12 +96,15 @@ class RunningAttempt:
         last: Sink,
         source: Source | None = None,
         file: str | None = None,
+        *,
+        after_native: bool,
     ) -> Iterator[Sink]:
         """A sink whose pairs go through the steps' mappers in turn, and then to `last`."""
-        sinks = [last]
+        sinks, keys = [last], self.bench.keys
         for step in reversed(steps):
             context = self.context(step, source, file)
-            sinks.insert(0, Link(step.mapper, context, sinks[0], self.bench.keys, step.number))
+            counts_calls = after_native and step is steps[0] and self.skips.limit > 0
+            sinks.insert(0, Link(step.mapper, context, sinks[0], keys, step.number, counts_calls))
         before = [sink.records for sink in sinks]
         yield sinks[0]
         for link in sinks[:-1]:

@@ -92,6 +92,15 @@ class Skips:
         count(self._counters, REDUCE_SKIPPED_GROUPS=1, REDUCE_SKIPPED_RECORDS=records)
         count(self._counters, REDUCE_INPUT_GROUPS=-1, REDUCE_INPUT_RECORDS=-records)
 
+    def skip_pair(self, call: int, key: object, value: object) -> bool:
+        """For a fused mapper after built-in code. In a reduce task the pair counts as a group."""
+        if not self.skips_group(call, key):
+            return False
+        self._save(Skipped(f"key {shown(key)}", self._attempt.skip[call], _text_of((key, value))))
+        is_map = self._attempt.task.side == "map"
+        count(self._counters, **{"MAP_SKIPPED_RECORDS" if is_map else "REDUCE_SKIPPED_GROUPS": 1})
+        return True
+
     def close(self) -> None:
         file, self._file = self._file, None
         if file:
