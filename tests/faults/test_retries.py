@@ -145,6 +145,7 @@ class TestLeavingOut:
         for part in ("INCOMPLETE", "1 failed map task", "in/001.txt", "ValueError: the cause"):
             assert part in ran.notices
         assert len(ran.events("task_left_out")) == 1
+        assert "got past" not in ran.notices
 
     def test_a_reducer(self, run):
         job = listing_job(
