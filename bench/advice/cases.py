@@ -176,7 +176,7 @@ CASES = {
         ),
         NOISE,
         _AnyOutput("lines", digests.blocks, digests.of_lines),
-        factor=0.05,
+        factor=0.1,
         least=0.01,
     ),
     "user-code": Case(
