@@ -100,8 +100,12 @@ def _wider_merge(figures: Figures, spills: int) -> tuple[str, str]:
         else:
             # Twice the memory fits twice the runs, and halves the spills if the buffer grows too.
             times = max(2, math.ceil(shortfall if ring_given else math.sqrt(shortfall)))
-            changes["give the job more memory"] = f"--memory {format_size(times * stage.memory)}"
-    return f"For one pass, {' and '.join(changes)}", " ".join(changes.values())
+            if stage.executor == "dask":  # Its memory is a sum over the nodes.
+                changes[f"give each node {times} times the memory"] = ""
+            else:
+                more = format_size(times * stage.memory)
+                changes["give the job more memory"] = f"--memory {more}"
+    return f"For one pass, {' and '.join(changes)}", " ".join(filter(None, changes.values()))
 
 
 def spill_compression(figures: Figures) -> Advice | None:
