@@ -80,7 +80,7 @@ def _command(contender: Contender, source: Path, scratch: Path) -> list[str]:
 
 def _environment(scratch: Path) -> dict[str, str]:
     path = os.pathsep.join(filter(None, [str(machine.ROOT), os.environ.get("PYTHONPATH")]))
-    return os.environ | {"PYTHONPATH": path, "TMPDIR": str(scratch)}
+    return os.environ | {"PYTHONPATH": path, "TMPDIR": str(scratch), "FASTMR_HOME": str(scratch)}
 
 
 def _settle(source: Path) -> None:

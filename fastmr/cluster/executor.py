@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from fastmr.cluster import messages
 from fastmr.cluster.messages import BeginStage, Hello, Left, Resident
 from fastmr.cluster.roster import Roster
-from fastmr.tasks.manifest import News
+from fastmr.tasks.manifest import News, encoded_news
 from fastmr.tasks.reports import (
     KILLED,
     REPORT_SECONDS,
@@ -51,7 +51,7 @@ class ClusterExecutor:
         self._private = tuple(os.path.join(directory, "") for directory in private)
         self._nodes: dict[str, _Node] = {}
         self._openings: OrderedDict[str, frozenset[str]] = OrderedDict()
-        self._news: list[News] = []
+        self._news = bytearray()
         self._next_news = 0.0
         self._listening: set[str] = set()  # The nodes that have had a reducer.
         for hello in roster.nodes.values():
@@ -93,7 +93,7 @@ class ClusterExecutor:
             self._spread_news()
 
     def announce(self, news: Sequence[News]) -> None:
-        self._news += news
+        self._news += encoded_news(news)
         if any(not isinstance(item, tuple) for item in news):  # Other news can wait a moment.
             self._spread_news()
 
@@ -159,5 +159,5 @@ class ClusterExecutor:
     def _pass_news_on(self, worker: str) -> None:
         node = self._nodes[worker]
         if node.heard < len(self._news):
-            self._links.send(worker, messages.Announce(tuple(self._news[node.heard :])))
+            self._links.send(worker, messages.Announce(bytes(self._news[node.heard :])))
             node.heard = len(self._news)

@@ -8,7 +8,6 @@ from fastmr.formats.base import InputFile
 from fastmr.scheduling.budget import Node
 from fastmr.scratch import Roots
 from fastmr.settings import CLUSTER_MEMORY_SHARE, Settings
-from fastmr.tasks.manifest import News
 from fastmr.tasks.reports import Success
 from fastmr.tasks.stage import Attempt
 
@@ -97,7 +96,9 @@ class Discard(NamedTuple):
 
 
 class Announce(NamedTuple):
-    news: tuple[News, ...]
+    """Lines for the manifest, which the driver has encoded once for all nodes."""
+
+    lines: bytes
 
 
 class FreeIdle(NamedTuple):

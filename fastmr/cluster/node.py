@@ -21,6 +21,7 @@ from fastmr.formats.base import InputFile
 from fastmr.scheduling.committer import files_under
 from fastmr.scratch import Scratch
 from fastmr.settings import Settings
+from fastmr.tasks.manifest import append_lines
 from fastmr.tasks.peers import Request
 from fastmr.tasks.reports import Failure, Success
 from fastmr.tasks.stage import Attempt, Task
@@ -51,7 +52,7 @@ class Node:
         self._files: dict[str, str] = {}
         self._modules: list[str] = []
         self._executor: ProcessExecutor | None = None
-        self._spools = ""
+        self._spools = self._manifest = ""
         self._drivers_directories: dict[str, str] = {}
         self._parcels: dict[int, str] = {}
 
@@ -82,8 +83,8 @@ class Node:
                 self.shelf.forget(attempt.id)
                 executor.discard(attempt)
                 shutil.rmtree(os.path.join(self._work, attempt.id), ignore_errors=True)
-            case messages.Announce(news) if executor:
-                executor.announce(news)
+            case messages.Announce(lines) if executor:
+                append_lines(self._manifest, lines)
             case messages.FreeIdle() if executor:
                 executor.free_idle_workers()
 
@@ -150,7 +151,7 @@ class Node:
             "files": self._files,
             "sources": os.path.join(self._work, "sources") if order.notes_modules else None,
         }
-        manifest = os.path.join(self._work, order.manifest_name)
+        self._manifest = manifest = os.path.join(self._work, order.manifest_name)
         site = Site(Surroundings(directory, path, environment), self._modules, manifest, spills)
         self._spools, chosen = order.spools, Settings().with_values(order.settings)
         self._executor = ProcessExecutor(

@@ -32,9 +32,20 @@ class MapOutput(NamedTuple):
 News = MapOutput | str | None
 
 
+END_OF_NEWS = b"null\n"
+
+
+def encoded_news(news: Iterable[News]) -> bytes:
+    return "".join(json.dumps(item) + "\n" for item in news).encode("ascii")
+
+
+def append_lines(path: str, lines: bytes) -> None:
+    with open(path, "ab") as file:
+        file.write(lines)
+
+
 def append_news(path: str, news: Iterable[News]) -> None:
-    with open(path, "a", encoding="ascii") as file:
-        file.writelines(json.dumps(item) + "\n" for item in news)
+    append_lines(path, encoded_news(news))
 
 
 def keep_alive(control: Control) -> None:

@@ -1,0 +1,141 @@
+"""Drive the real scheduler with a cluster that only pretends to work, and count what it is sent.
+
+python -m bench.simulation [--maps N] [--reducers N] [--nodes N]
+"""
+
+import argparse
+import json
+import pickle
+import resource
+import time
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import ExitStack
+from tempfile import TemporaryDirectory
+
+from fastmr.cluster.messages import Announce, Hello, Kill, Order, Start
+from fastmr.cluster.roster import Roster
+from fastmr.core.runs import Spill
+from fastmr.core.streams import Source
+from fastmr.counters import Tally, count
+from fastmr.driver import Resources, Run
+from fastmr.formats.base import InputFile, InputFormat, Split, Workbench
+from fastmr.settings import MAX_SPLIT
+from fastmr.stages import StageRunner
+from fastmr.tasks.manifest import END_OF_NEWS
+from fastmr.tasks.reports import Success
+from fastmr.tasks.stage import MAP, Attempt, Feed, Recipe
+
+SLOTS = 8
+SPLIT_BYTES = 128 << 20
+MAP_COUNTERS = (
+    "MAP_INPUT_RECORDS MAP_OUTPUT_RECORDS MAP_OUTPUT_BYTES MAP_OUTPUT_MATERIALIZED_BYTES SPILLS "
+    "COMBINE_INPUT_RECORDS COMBINE_OUTPUT_RECORDS SPILLED_RECORDS INTERMEDIATE_MERGES BYTES_READ"
+)
+
+
+class SimulatedLinks:
+    """Attempts succeed at once, but a reducer only when its node has heard of every map."""
+
+    are_joining = False
+
+    def __init__(self, nodes: int) -> None:
+        self.messages: Counter[str] = Counter()
+        self.bytes: Counter[str] = Counter()
+        self.news: Counter[str] = Counter()
+        names = [f"tcp://node-{number}" for number in range(nodes)]
+        self._reports: list[tuple[str, object]] = [
+            (name, Hello(name, frozenset([name]), SLOTS, 16 << 30, 4096)) for name in names
+        ]
+        self._early: dict[str, dict[str, Attempt]] = {name: {} for name in names}
+        self._informed: set[str] = set()
+
+    def send(self, worker: str, order: Order) -> None:
+        self._count(order)
+        match order:
+            case Start(attempt) if attempt.task.kind == MAP:
+                self._succeed(attempt)
+            case Start(attempt):
+                self._early[worker][attempt.id] = attempt
+            case Kill(attempt):
+                self._early[worker].pop(attempt.id, None)
+            case Announce(lines):
+                self.news[worker] += lines.count(b"\n")
+                if lines.endswith(END_OF_NEWS):
+                    self._informed.add(worker)
+        while worker in self._informed and self._early[worker]:
+            self._succeed(self._early[worker].popitem()[1])
+
+    def flush(self, workers: Sequence[str]) -> None:
+        pass
+
+    def receive(self, timeout: float) -> list[tuple[str, object]]:
+        reports, self._reports = self._reports, []
+        return reports
+
+    def close(self) -> None:
+        pass
+
+    def _succeed(self, attempt: Attempt) -> None:
+        counters: Tally = {}
+        spills: tuple[Spill, ...] = ()
+        if attempt.task.kind == MAP:
+            count(counters, **dict.fromkeys(MAP_COUNTERS.split(), 1))
+            spills = (Spill(f"/scratch/fastmr-job/{attempt.id}-0.spill", SPLIT_BYTES, 1, 1),)
+        bare = Attempt(attempt.task._replace(splits=()), attempt.number)
+        success = self._count(Success(bare, counters, {0: dict(counters)}, spills))
+        self._reports.append((attempt.worker, pickle.loads(success)))
+
+    def _count(self, message: object) -> bytes:
+        data = pickle.dumps(message)
+        self.messages[type(message).__name__] += 1
+        self.bytes[type(message).__name__] += len(data)
+        return data
+
+
+class Unread(InputFormat):
+    def open_source(self, split: Split, bench: Workbench) -> Source:
+        raise AssertionError("no map really runs")
+
+
+class SimulatedRun(Run):
+    links: SimulatedLinks
+
+    def _on_cluster(self, runner: StageRunner, opened: ExitStack) -> StageRunner:
+        roster = Roster(self.links, [], runner.journal, patience=1)
+        roster.gather(runner.cancellation)
+        return runner._replace(roster=roster)
+
+
+def simulate(maps: int, reducers: int, nodes: int) -> dict:
+    """The committer, the ledger and history are the real ones too."""
+    started = time.perf_counter()
+    with TemporaryDirectory() as folder:
+        resources = Resources(scratch=folder, executor="tcp://simulated")
+        with SimulatedRun(None, {MAX_SPLIT.name: SPLIT_BYTES}, resources) as run:
+            run.links = links = SimulatedLinks(nodes)
+            file = InputFile("input", "/data/input", maps * SPLIT_BYTES, stamp=(1,))
+            run.add_files([file], Feed(Unread(), None))
+            result = run.execute([Recipe(reducers=reducers)], run.directory(f"{folder}/out", False))
+    return {
+        "maps": result.counters["MAP_INPUT_RECORDS"],
+        "reducers": result.counters["TOTAL_LAUNCHED_REDUCES"]
+        - result.counters["NUM_KILLED_REDUCES"],
+        "nodes": nodes,
+        "seconds": round(time.perf_counter() - started, 1),
+        "peak_mib": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10,
+        "most_news_to_a_node": max(links.news.values()),
+        "messages": dict(links.messages),
+        "bytes": dict(links.bytes),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name, default in (("maps", 100_000), ("reducers", 1000), ("nodes", 100)):
+        parser.add_argument(f"--{name}", type=int, default=default)
+    print(json.dumps(simulate(**vars(parser.parse_args())), indent=2))
+
+
+if __name__ == "__main__":
+    main()
