@@ -83,8 +83,8 @@ class SimulatedLinks:
             count(counters, **dict.fromkeys(MAP_COUNTERS.split(), 1))
             spills = (Spill(f"/scratch/fastmr-job/{attempt.id}-0.spill", SPLIT_BYTES, 1, 1),)
         bare = Attempt(attempt.task._replace(splits=()), attempt.number)
-        success = self._count(Success(bare, counters, {0: dict(counters)}, spills))
-        self._reports.append((attempt.worker, pickle.loads(success)))
+        success = Success(bare, counters, {0: dict(counters)}, spills, left_files=not spills)
+        self._reports.append((attempt.worker, pickle.loads(self._count(success))))
 
     def _count(self, message: object) -> bytes:
         data = pickle.dumps(message)

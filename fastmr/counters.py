@@ -69,9 +69,9 @@ def amount_of(tally: Mapping[tuple[str, str], Amount], name: str) -> int:
     return int(tally.get((_BUILT_IN[name][0], name), 0))
 
 
-def as_rows(tally: Mapping[tuple[str, str], Amount]) -> list[tuple[str, str, Amount]]:
+def as_rows(tally: Mapping[tuple[str, str], Amount]) -> list[list[str | Amount]]:
     """As the journal holds counters."""
-    return [(*counter, amount) for counter, amount in tally.items()]
+    return [[*counter, amount] for counter, amount in tally.items()]
 
 
 def add_tally(total: Tally, more: Mapping[tuple[str, str], Amount]) -> None:

@@ -90,6 +90,10 @@ class Scrubber:
     def __call__(self, text: str) -> str:
         return masked_urls(self._pattern.sub(MASK, text) if self._pattern else text)
 
+    def may_change(self, text: str) -> bool:
+        """A quick look. A URL hides something only behind an @, or in its query."""
+        return bool(self._pattern) or ("://" in text and any(mark in text for mark in "@?&;"))
+
     def within(self, value: Any) -> Any:
         """A copy of JSON-like data with all its text scrubbed, but for the keys of its objects."""
         if isinstance(value, str):

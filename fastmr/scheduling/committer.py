@@ -3,6 +3,7 @@
 TEMPORARY/ATTEMPT/      where an attempt writes
 TEMPORARY/TASK/         the same directory, once that attempt has won
 SCRATCH/commits/TASK    a receipt: the size and time of each file in it
+SCRATCH/commits/empty   a log of the tasks that left no files, which have neither
 
 TASK is the task's name, which has no job id in it. A receipt is written last and removed first, so
 a task that has one is whole wherever the driver was killed.
@@ -20,9 +21,10 @@ from fastmr.core.errors import BadInput
 from fastmr.formats.base import InputFile
 from fastmr.scheduling.courier import Courier, Sent
 from fastmr.scratch.directory import remove_tree
-from fastmr.tasks.stage import NUMBERED, Attempt, Task
+from fastmr.tasks.stage import MAP, NUMBERED, Attempt, Task
 
 SUCCESS = "_SUCCESS"
+_EMPTY = "empty"
 
 # Each file's path inside its task's directory, with its size and time.
 Receipt = dict[str, list[int]]
@@ -42,6 +44,7 @@ class Committer:
         self.notices: list[str] = []
         self._temporary = ""
         self._receipts = ""
+        self._empty: set[str] = set()
         self._places: list[tuple[Task, int]] = []
 
     def setup_job(self, job_id: str, scratch: str, inputs: Sequence[InputFile]) -> None:
@@ -64,14 +67,19 @@ class Committer:
         return None
 
     def setup_task(self, attempt: Attempt) -> str:
+        """Its directory. A map makes that itself, since most leave nothing there."""
         directory = self._temporary and os.path.join(self._temporary, attempt.id)
-        if directory:
+        if directory and attempt.task.kind != MAP:
             os.makedirs(directory)
         return directory
 
     def commit_task(self, attempt: Attempt, receipt: Sent | None = None) -> None:
-        """It replaces an earlier commit of the same task. `receipt` is from Courier.send()."""
-        if attempt.directory:
+        """It replaces an earlier commit of the same task. `receipt` is from Courier.send(). An
+        attempt that has left no files comes without its directory."""
+        if self._receipts and not attempt.directory:
+            self.discard_task(attempt.task)
+            self._note_empty(attempt.task, True)
+        elif attempt.directory:
             self.discard_task(attempt.task)
             directory = self._directory_of(attempt.task)
             os.rename(attempt.directory, directory)
@@ -82,7 +90,8 @@ class Committer:
         the relative path that each is to have, and calls bring_here() for those that it reads."""
         change(self._output_files())
         for task, _ in self._places:
-            self._write_receipt(task)
+            if task.name not in self._empty:
+                self._write_receipt(task)
 
     def bring_here(self, path: str) -> None:
         """Fetch a file or directory of a committed task, if another machine sent it to a store."""
@@ -95,6 +104,8 @@ class Committer:
         """Whether the files that it committed, in this run or an earlier one, are all there."""
         if not self._receipts:
             return not self._temporary
+        if task.name in self._empty:
+            return True
         try:
             with open(os.path.join(self._receipts, task.name)) as file:
                 boot, files = json.load(file)
@@ -105,6 +116,8 @@ class Committer:
         return bool(found == files and (boot == _boot() or not files))
 
     def discard_task(self, task: Task) -> None:
+        if task.name in self._empty:
+            self._note_empty(task, False)
         if self._receipts:
             remove_tree(os.path.join(self._receipts, task.name))
         if self._temporary:
@@ -126,6 +139,15 @@ class Committer:
         os.makedirs(self._temporary, exist_ok=True)
         os.makedirs(self._receipts, exist_ok=True)
         self._remove_attempts()
+        with suppress(FileNotFoundError), open(os.path.join(self._receipts, _EMPTY)) as log:
+            for line in log:
+                name, _, mark = line.partition(" ")
+                (self._empty.add if mark == "+\n" else self._empty.discard)(name)
+
+    def _note_empty(self, task: Task, is_empty: bool) -> None:
+        with open(os.path.join(self._receipts, _EMPTY), "ab", buffering=0) as log:
+            log.write(f"\n{task.name} {'+' if is_empty else '-'}\n".encode())
+        (self._empty.add if is_empty else self._empty.discard)(task.name)
 
     def _write_receipt(self, task: Task) -> None:
         if self._receipts:
@@ -143,6 +165,8 @@ class Committer:
         """Where each file of the output is now, by the relative path that it is to have."""
         files: dict[str, str] = {}
         for task, place in self._places:
+            if task.name in self._empty:
+                continue
             if not self.has_task(task):
                 raise BadInput(f"the files of {task.id} were changed or removed while the job ran")
             directory = self._directory_of(task)

@@ -83,9 +83,10 @@ class DirectoryCommitter(Committer):
         return directory
 
     def commit_task(self, attempt: Attempt, receipt: Sent | None = None) -> None:
-        self._write_back.forget(attempt.directory)
+        self._write_back.forget(os.path.join(self._temporary, attempt.id))
         super().commit_task(attempt)
-        self._write_back.watch(self._directory_of(attempt.task), complete=True)
+        if attempt.directory:
+            self._write_back.watch(self._directory_of(attempt.task), complete=True)
 
     def abort_task(self, attempt: Attempt) -> None:
         self._write_back.forget(attempt.directory)

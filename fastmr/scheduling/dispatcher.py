@@ -137,7 +137,8 @@ class Dispatcher:
         if task.kind == SAMPLE:
             self._committer.abort_task(attempt)
         else:
-            self._committer.commit_task(attempt, success.sent)
+            handed_in = attempt if success.left_files else attempt._replace(directory="")
+            self._committer.commit_task(handed_in, success.sent)
             self._speculators[task.side].finished(flight)
         if attempt.worker and hosts_of(task):
             count(

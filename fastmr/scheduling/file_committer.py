@@ -36,6 +36,7 @@ class StreamCommitter(Committer):
         self._temporary = os.path.join(scratch, "parts")
         if scratch:
             remove_tree(self._temporary)
+            os.mkdir(self._temporary)
 
     def has_task(self, task: Task) -> bool:
         """A map leaves nothing here, and a part is gone once it has been copied."""

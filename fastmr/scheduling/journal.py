@@ -1,8 +1,7 @@
 """A job's events. Whatever shows or stores a job's course listens to these: see docs/journal.md."""
 
 import time
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from fastmr.masking import Scrubber
@@ -22,10 +21,10 @@ class Journal:
         self._listeners = list(listeners)
 
     def record(self, kind: str, /, **facts: object) -> None:
-        event = {"event": kind, "time": round(time.time(), 3), **self.scrub.within(facts)}
-        with ExitStack() as calls:  # Each gets the event, even if one before it has raised.
-            for listener in reversed(self._listeners):
-                calls.callback(listener, event)
+        event = {"event": kind, "time": round(time.time(), 3), **facts}
+        if self.scrub.may_change(repr(facts)):
+            event = self.scrub.within(event)
+        _give(event, iter(self._listeners))
 
     def tell(self, *notices: str) -> None:
         """Each notice is given once."""
@@ -33,3 +32,12 @@ class Journal:
             if notice not in self.notices:
                 self.notices[notice] = None
                 self.record("notice", text=notice)
+
+
+def _give(event: Event, listeners: Iterator[Listener]) -> None:
+    """Each gets the event, even if one before it has raised."""
+    if (listener := next(listeners, None)) is not None:
+        try:
+            listener(event)
+        finally:
+            _give(event, listeners)

@@ -106,7 +106,7 @@ class StoreCommitter(Committer):
         return StoreCourier(self._store, self._folder.url, self._staging)
 
     def commit_task(self, attempt: Attempt, receipt: Sent | None = None) -> None:
-        if receipt is not None:
+        if receipt is not None and attempt.directory:
             attempt = self._as_set_up(attempt)
             os.makedirs(attempt.directory, exist_ok=True)
             for path, (name, size) in receipt.items():

@@ -2,7 +2,7 @@
 
 import os
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from fastmr.core.classes import ClassTable
 from fastmr.core.control import Control, Sampling
@@ -25,6 +25,9 @@ def run_attempt(
 ) -> Outcome:
     running = None
     try:
+        if attempt.directory:
+            with suppress(FileExistsError):
+                os.mkdir(attempt.directory)
         running = RunningAttempt(stage, attempt, classes, control, peers)
         try:
             success = _observe(running)
@@ -32,6 +35,9 @@ def run_attempt(
             running.close()
         if running.skips.first_error:
             raise running.skips.first_error
+        if attempt.task.kind == MAP and attempt.directory and not os.listdir(attempt.directory):
+            os.rmdir(attempt.directory)
+            success = success._replace(left_files=False)
         if stage.is_spread:
             from fastmr.tasks.delivery import deliver
 

@@ -59,6 +59,7 @@ class Success(NamedTuple):
     bounds: list[bytes] | None = None
     skipped: tuple[Skipped, ...] = ()
     modules: Any = None
+    left_files: bool = True
     digest: str = ""
     sent: Any = None
     observations: Observations = Observations()

@@ -74,6 +74,7 @@ class _KeptOutputs(Committer):
 
     def setup_job(self, job_id: str, scratch: str, inputs: Sequence[InputFile]) -> None:
         self._temporary = os.path.join(scratch, "outputs")
+        os.mkdir(self._temporary)
 
     def files_of(self, output: str) -> list[str]:
         paths = (
