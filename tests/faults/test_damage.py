@@ -75,7 +75,7 @@ def test_spills_that_are_lost_again_and_again(run, scratch):
             path.unlink()
         return listing(key, values)
 
-    assert "disk may be failing" in run.failing(listing_job(reducer=reducer), "in/000.txt").error
+    assert "run again, in vain" in run.failing(listing_job(reducer=reducer), "in/000.txt").error
 
 
 @inline
@@ -126,7 +126,7 @@ def test_an_input_that_changes_is_an_error(run, change, how, when):
 
 
 @inline
-@pytest.mark.parametrize("split", [10, 1000])
+@pytest.mark.parametrize("split", [20, 1000])
 @pytest.mark.parametrize("unfinished", ["", "12"])
 def test_a_log_that_grew_is_read_to_its_last_whole_line_at_the_start(run, split, unfinished):
     def append():
@@ -134,7 +134,7 @@ def test_a_log_that_grew_is_read_to_its_last_whole_line_at_the_start(run, split,
             log.write("345\n678\n")
 
     write("in/000.txt", Path("in/000.txt").read_text() + unfinished)
-    write("first.txt", "1000" + " " * 2000)
+    write("first.txt", "1000" + " " * 100)
     job = listing_job(mapper=spoiled(by_remainder, lambda line: len(line) > 9, append))
     ran = run(job, ["first.txt", "in"], settings={MAX_SPLIT: split})
     assert lines_in() == listed_numbers([1000, *range(100)])

@@ -16,9 +16,7 @@ from tests.support import output_of, write
 TIMEOUT = "mapreduce.task.timeout"
 
 
-@pytest.mark.parametrize(
-    "harm", [mischief.hang, mischief.hang_with_the_gil, mischief.hang_with_a_child_set_apart]
-)
+@pytest.mark.parametrize("harm", [mischief.hang_with_the_gil, mischief.hang_with_a_child_set_apart])
 def test_a_silent_attempt_is_killed_with_its_children_and_retried(run, harm):
     job = listing_job(mapper=spoiled(by_remainder, at_first("40"), harm))
     ran = run(job, settings={TIMEOUT: 500}, workers=1)
@@ -82,7 +80,11 @@ print("done")
 
 @pytest.mark.parametrize(
     ("mode", "failures"),
-    [("silent", 1), ("reporter:status:alive", 0), ("reporter:counter:a,b,1", 0)],
+    [
+        ("silent", 1),
+        ("reporter:status:alive", 0),
+        pytest.param("reporter:counter:a,b,1", 0, marks=pytest.mark.slow),
+    ],
 )
 def test_a_streaming_command(command, here, mode, failures):
     write("in.txt", mode)

@@ -89,7 +89,8 @@ def test_logging_through_the_root_logger(run, how):
         logging.info("seen %s", line)
 
     ran = run(fastmr.Job(mapper=mapper), write("one.txt", "a\n"))
-    assert (ran.printed("log") + ran.printed("stderr")).count("seen a") == 1
+    assert ran.printed("log").count("seen a") == 1
+    assert how != "basicConfig" or ran.printed("stderr") == "INFO:root:seen a\n"
 
 
 def test_a_flood_keeps_its_start_and_its_end(run):

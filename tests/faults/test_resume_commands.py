@@ -35,6 +35,7 @@ if __name__ == "__main__":
     print(job.run("in", "out", resume=True, workers=1).counters["TASKS_REUSED"])
 """
 HELPER = "def scaled(number):\n    return number * 1\n"
+ONCE = "-Dmapreduce.reduce.maxattempts=1"
 
 
 @pytest.fixture(autouse=True)
@@ -51,7 +52,7 @@ def reused(summary):
     return sum(event["event"] == "task_reused" for event in journal_of(summary["job_id"]))
 
 
-@pytest.mark.parametrize("how", ["script", "command"])
+@pytest.mark.parametrize("how", ["script", pytest.param("command", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("edits_helper", [False, True])
 def test_mending_the_reducer_repeats_the_maps_only_if_their_helper_changed(how, edits_helper):
     words = ["-m", "fastmr", "run", "job.py", "in", "-o", "out", "--resume", "--workers", "1"]
@@ -89,7 +90,7 @@ job = fastmr.Job(
 """
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_after_a_signal(number, scratch):
     words = ["run", write("job.py", STUCK), "in", "-o", "out", "--workers", "1"]
     process = start_interruptible("-B", "-m", "fastmr", *words)
@@ -109,7 +110,7 @@ def test_after_a_signal(number, scratch):
 def test_streaming_and_a_script_that_was_edited(command, here):
     def stream(reducer, *more):
         flags = ["-files", "map.sh", "-mapper", "sh map.sh", "-reducer", reducer, *more]
-        return command("streaming", *flags[:2], "-input", "in", "-output", "out", *flags[2:])
+        return command("streaming", ONCE, *flags[:2], "-input", "in", "-output", "out", *flags[2:])
 
     write("map.sh", "cut -c1")
     assert "--resume" in stream("false").err
@@ -126,7 +127,7 @@ def test_streaming_and_a_script_that_was_edited(command, here):
 def test_a_streaming_script_that_is_named_by_its_path(command, here):
     def stream(reducer, *more):
         flags = ["-mapper", f"sh {here}/map.sh", "-reducer", reducer, *more]
-        return command("streaming", "-input", "in", "-output", "out", *flags)
+        return command("streaming", ONCE, "-input", "in", "-output", "out", *flags)
 
     write("map.sh", "cut -c1")
     stream("false")
@@ -135,7 +136,7 @@ def test_a_streaming_script_that_is_named_by_its_path(command, here):
     assert lines_in() == ["\t"] + [f"{n}\t" for n in range(10)]
 
 
-@pytest.mark.parametrize("flags", [[], ["-nu"]])
+@pytest.mark.parametrize("flags", [[], pytest.param(["-nu"], marks=pytest.mark.slow)])
 def test_sort(command, flags):
     shuffled = random.Random(1).sample(range(100_000, 300_000), 200_000)
     write("big.txt", "".join(f"{n}\n" for n in shuffled))

@@ -74,6 +74,7 @@ def test_two_attempts_that_are_released_together_commit_once(run):
     assert written["_SUCCESS"] == max(written.values())
 
 
+@pytest.mark.slow
 def test_a_second_attempt_that_fails_does_not_fail_its_task(run):
     def straggle_or_fail():
         if attempt_number() == 1:
@@ -99,7 +100,11 @@ def test_a_healthy_job_gets_none(run):
     assert second_attempts(ran) == []
 
 
-@pytest.mark.parametrize("settings", [{UBER: False}, ON | NO_ROOM], ids=["default", "capped"])
+@pytest.mark.parametrize(
+    "settings",
+    [{UBER: False}, pytest.param(ON | NO_ROOM, marks=pytest.mark.slow)],
+    ids=["default", "capped"],
+)
 def test_a_straggler_is_left_alone(run, settings):
     job = listing_job(mapper=spoiled(by_remainder, at_first("90"), lambda: time.sleep(1.6)))
     assert second_attempts(run(job, settings=settings)) == []

@@ -19,16 +19,16 @@ def shim(tmp_path_factory):
     return path
 
 
-@pytest.mark.parametrize("fault", ["once", "full"])
 @pytest.mark.parametrize(
-    ("job", "stride"),
+    ("job", "fault", "stride"),
     [
-        ("python_job", 31),
-        ("pipeline", 7),
-        ("sort", 7),
+        ("python_job", "once", 47),
+        ("pipeline", "full", 11),
+        ("sort", "once", 13),
         *(
-            pytest.param(job, 1, marks=pytest.mark.slow)
+            pytest.param(job, fault, 1, marks=pytest.mark.slow)
             for job in ("python_job", "pipeline", "sort")
+            for fault in ("once", "full")
         ),
     ],
 )
