@@ -129,9 +129,9 @@ class StageRunner(NamedTuple):
         if stage.reducers:
             results.remove_spills()
         self.journal.record("stage_finished", stage_id=stage_id, counters=as_rows(done.counters))
-        if failures := len(dispatcher.mended):
-            attempts = "an attempt" if failures == 1 else f"{failures} attempts"
-            self.journal.tell(f"retries got past {attempts} that failed: {dispatcher.mended[0]}")
+        if errors := [error for of_task in dispatcher.mended.values() for error in of_task]:
+            attempts = "an attempt" if len(errors) == 1 else f"{len(errors)} attempts"
+            self.journal.tell(f"retries got past {attempts} that failed: {errors[0]}")
         self._hand_in(number, done)
         return done
 

@@ -46,7 +46,7 @@ class Dispatcher:
         self.bounds: list[bytes] | None = None
         self.flights: dict[str, dict[str, Flight]] = {side: {} for side in _SIDES}
         self.counters: Tally = {}
-        self.mended: list[str] = []
+        self.mended: dict[str, list[str]] = {}  # By task.
         self._settings = chosen
         self._committer = committer
         self._journal = journal
@@ -174,11 +174,12 @@ class Dispatcher:
         )
         if refusal is not None and not has_twin:
             self.remove(task, "")
+            self.mended.pop(task.id, None)
             return failure
         if failure.fewer_workers:
             self._throttle.slow_down(failure)
         if not (failure.damaged or (failure.suspects and retries.may_skip)):
-            self.mended.append(failure.gist)
+            self.mended.setdefault(task.id, []).append(failure.gist)
         if not has_twin:
             self._waiting[task.side].add(Waiter(task, flight.size, attempt.worker), first=True)
         return None
