@@ -5,7 +5,6 @@ import sys
 import threading
 import types
 import weakref
-from collections import OrderedDict
 from enum import Enum
 from functools import cached_property
 from hashlib import blake2b
@@ -13,7 +12,7 @@ from pickle import PickleBuffer
 from typing import Any
 
 _STATELESS = (type(threading.Lock()), type(threading.RLock()), threading.local)
-_VIEWS = (type({}.keys()), type({}.values()), type({}.items()), type(OrderedDict().keys()))
+_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
 _NATIVE_MEMBERS = (
     types.GetSetDescriptorType,
     types.MemberDescriptorType,
