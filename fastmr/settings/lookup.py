@@ -19,10 +19,14 @@ def _table_by_any_name() -> dict[str, Setting]:
 
 
 _RESERVED = ("mapreduce.", "mapred.", "io.", "textinputformat.", "fastmr.")
-# Common names that resemble ours, and are no slips.
+# Common names that resemble ours or have no reserved prefix, and are no slips.
 _SURELY_HADOOPS = (
-    r"mapred(uce)?\.(job\.(maps|tags|jar|queue\.?name|priority)|map\.tasks"
-    r"|(map|reduce|child)\.java\.opts)|tmp(files|archives|jars)"
+    r"mapred(uce)?\.(job\.(id|maps|tags|jar|queue\.?name|priority)|map\.tasks"
+    r"|(map\.|reduce\.)?(child\.)?java\.opts|task\.(id|is\.?map|output\.dir|profile\.params)"
+    r"|input\.fileinputformat\.inputdir|output\.fileoutputformat\.outputdir"
+    r"|skip\.out\.dir|work\.output\.dir)"
+    r"|tmp(files|archives|jars)|map\.input\.(file|start|length)"
+    r"|map\.output\.key\.field\.separator|num\.key\.fields\.for\.partition"
 )
 _ONE_VARIABLE = r"mapreduce\.(map|reduce)\.env\.[^=\0]+"
 
