@@ -5,12 +5,41 @@ import signal
 
 import pytest
 
+from tests.cluster import job_level
 from tests.leaks import Holdings
 from tests.support import Finished
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "dask: a job-level test that is run again on a Dask cluster")
+
+
+def pytest_generate_tests(metafunc):
+    job_level.repeat_on_dask(metafunc)
+
+
+@pytest.fixture(scope="session")
+def shared_cluster(tmp_path_factory):
+    pytest.importorskip("distributed")
+    from tests.cluster.clusters import local_cluster
+
+    with local_cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def _on_dask(request, monkeypatch):
+    if not getattr(request, "param", False):
+        yield
+        return
+    cluster = request.getfixturevalue("shared_cluster")
+    job_level.send_jobs_to(cluster.address, monkeypatch)
+    yield
+    cluster.wait_until_clean()
+
+
 @pytest.fixture(autouse=True)
-def scratch(tmp_path_factory, monkeypatch):
+def scratch(_on_dask, tmp_path_factory, monkeypatch):
     """The directory that FASTMR_SCRATCH names. It is not inside `tmp_path`."""
     directory = tmp_path_factory.mktemp("scratch")
     monkeypatch.setenv("FASTMR_SCRATCH", str(directory))

@@ -8,6 +8,9 @@ import psutil
 
 _DESCRIPTORS = "/proc/self/fd" if os.path.isdir("/proc/self/fd") else "/dev/fd"
 
+# The processes of a cluster that tests share. What it starts is checked by its own fixture.
+SHARED_SERVERS = set()
+
 
 class Holdings:
     """What this process holds now. Only Python's threads count: BLAS keeps a pool of its own."""
@@ -48,4 +51,9 @@ def _children():
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except ChildProcessError:
         return []
-    return [f"process {child.pid}" for child in psutil.Process().children(recursive=True)]
+    found = []
+    for child in psutil.Process().children():
+        if child.pid not in SHARED_SERVERS:
+            with suppress(psutil.NoSuchProcess):
+                found += [child, *child.children(recursive=True)]
+    return [f"process {process.pid}" for process in found]

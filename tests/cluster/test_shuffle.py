@@ -191,3 +191,16 @@ def test_only_an_output_that_was_withdrawn_before_the_start_may_be(tmp_path):
     with shuffle.meanwhile(withdraw), pytest.raises(FastmrError, match="withdrawn"):
         shuffle.pairs()
     assert shuffle.totals.records == 1
+
+
+def test_a_map_that_turns_up_inside_a_merged_run_is_never_put_out_of_order(tmp_path):
+    shuffle = Shuffle(tmp_path, {THRESHOLD: 2})
+    first, between, last = (shuffle.map(n, "b", [("k", n)]) for n in range(3))
+    shuffle.announce(first._replace(until=last.place), last)
+
+    def finish():
+        wait_until(lambda: shuffle.running.passes.merges)
+        shuffle.announce(between, None)
+
+    with shuffle.meanwhile(finish), pytest.raises(FastmrError, match="lay between"):
+        shuffle.pairs()

@@ -8,6 +8,7 @@ import itertools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from fastmr.core.errors import FastmrError
 from fastmr.core.runs import Segment
 from fastmr.tasks.manifest import MapOutput
 
@@ -61,7 +62,10 @@ class Row:
         self._next_place = dict(itertools.pairwise(output.place for output in every_output))
 
     def segments(self) -> list[Segment]:
-        return segments_of(self._in_order())
+        runs = self._in_order()
+        if any(a.last.position > b.first.position for a, b in itertools.pairwise(runs)):
+            raise FastmrError("a map's input lay between that of two whose output had been merged")
+        return segments_of(runs)
 
     def stretches(self, belongs: Callable[[Run], bool]) -> Iterator[list[Run]]:
         """The longest stretches of consecutive runs that belong. Empty runs always do."""
@@ -98,8 +102,9 @@ class Row:
         output, place = before.output, after.output.place
         if before.number + 1 < len(output.spills):
             return after.position == (output.place, before.number + 1)
-        is_next = place[:2] == output.until or place == self._next_place.get(output.place)
-        return is_next and after.number == 0
+        if self._next_place:
+            return after.position == (self._next_place.get(output.place), 0)
+        return place[:2] == output.until and after.number == 0
 
 
 def segments_of(runs: list[Run]) -> list[Segment]:

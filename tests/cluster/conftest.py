@@ -1,0 +1,23 @@
+import pytest
+
+from tests.faults.runs import Runner, write_numbers
+
+
+@pytest.fixture
+def cluster(shared_cluster):
+    """After each test, its workers have to be rid of the job's files and processes."""
+    yield shared_cluster
+    shared_cluster.wait_until_clean()
+
+
+@pytest.fixture
+def client(cluster):
+    with cluster.client() as client:
+        yield client
+
+
+@pytest.fixture
+def run(here, client):
+    """The working directory has the numbers 0 to 99 in `in`, in four files."""
+    write_numbers()
+    return Runner(client)

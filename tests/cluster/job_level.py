@@ -1,0 +1,61 @@
+"""The job-level tests run a second time, with their jobs sent to a Dask cluster.
+
+`pytest -m dask` runs them all. Each job starts processes there, so most are marked slow.
+"""
+
+from fnmatch import fnmatch
+
+import pytest
+
+from fastmr.driver import Run
+
+# Patterns of module::function, from the directory of the tests.
+REPEATED = [
+    "test_cache.py::*",
+    "test_counters.py::*",
+    "test_job.py::*",
+    "test_key_hazards.py::*",
+    "test_one_answer.py::*",
+    "test_order.py::*",
+    "test_pipelines.py::*",
+    "test_skew.py::*",
+    "faults/test_damage.py::*",
+    "faults/test_limits.py::*",
+    "faults/test_observing.py::*",
+    "faults/test_retries.py::*",
+    "faults/test_skipping.py::*",
+    "faults/test_speculation.py::*",
+    "formats/test_custom.py::*",
+    "operators/test_joins.py::*",
+    "stores/test_jobs.py::*",
+    "streaming/test_streaming.py::*",
+    "tasks/*",
+]
+QUICK = []
+# What these assert holds only on one machine.
+LOCAL = []
+
+
+def repeat_on_dask(metafunc):
+    name = metafunc.definition.nodeid.removeprefix("tests/")
+
+    def is_among(patterns):
+        return any(fnmatch(name, pattern) for pattern in patterns)
+
+    if is_among(REPEATED) and not is_among(LOCAL):
+        marks = [pytest.mark.dask, *([] if is_among(QUICK) else [pytest.mark.slow])]
+        both = [
+            pytest.param(False, id=pytest.HIDDEN_PARAM),
+            pytest.param(True, id="dask", marks=marks),
+        ]
+        metafunc.parametrize("_on_dask", both, indirect=True)
+
+
+def send_jobs_to(address, monkeypatch):
+    """Whichever executor they ask for."""
+    begin = Run.__init__
+
+    def begin_on_dask(self, name, given, resources, *more, **named):
+        begin(self, name, given, resources._replace(executor=address), *more, **named)
+
+    monkeypatch.setattr(Run, "__init__", begin_on_dask)

@@ -1,0 +1,212 @@
+"""Map outputs, workers and drivers that are lost, and workers that come."""
+
+import os
+import random
+import signal
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+import fastmr
+from tests.faults import mischief
+from tests.faults.mischief import always, by_remainder, spoiled, until_mended
+from tests.faults.runs import (
+    Ran,
+    assert_noted_processes_end,
+    journal_of,
+    lines_in,
+    listed_numbers,
+    listing_job,
+    noted,
+    write_numbers,
+)
+from tests.support import UBER, finish, start_python, wait_until, write
+
+LATE = {"mapreduce.job.reduce.slowstart.completedmaps": 1, UBER: False}
+
+
+def pause():
+    """Until the test has done its harm. The Dask worker is noted."""
+    if not os.path.exists("go"):
+        mischief.note("paused", os.getppid())
+        mischief.wait_for(lambda: os.path.exists("go"))
+
+
+@contextmanager
+def once_paused(harm, times=1):
+    def act():
+        try:
+            wait_until(lambda: len(noted("paused")) >= times)
+            harm()
+        finally:
+            Path("go").touch()
+
+    thread = threading.Thread(target=act)
+    thread.start()
+    try:
+        yield
+    finally:
+        thread.join()
+
+
+def remove_spills_of_the_first_map(cluster):
+    (spill,) = cluster.scratch_files("*_m_000000_0-*.spill")
+    spill.unlink()
+
+
+@pytest.fixture
+def kill_the_paused_worker(cluster):
+    """Its nanny then starts another."""
+
+    def kill():
+        paused = int(noted("paused")[0])
+        (process,) = (p for p in cluster.processes.values() if p.pid == paused)
+        process.kill()
+
+    yield kill
+    cluster.survey()
+
+
+@pytest.mark.parametrize("loss", ["nothing", "a spill"])
+def test_no_record_is_lost_between_separate_scratch_directories(run, cluster, loss):
+    write_numbers(files=4, each=250, directory="many")
+
+    def harm():
+        wait_until(lambda: all(any(d.rglob("*.spill")) for d in cluster.directories.values()))
+        wait_until(lambda: len(cluster.scratch_files("*.spill")) == 3)
+        if loss == "a spill":
+            remove_spills_of_the_first_map(cluster)
+
+    job = listing_job(mapper=spoiled(by_remainder, always("999"), pause))
+    with once_paused(harm):
+        ran = run(job, "many", settings=LATE)
+    assert lines_in() == listed_numbers(range(1000))
+    assert ran.counters["mapped"] == ran.counters["REDUCE_INPUT_RECORDS"] == 1000
+    assert ("lost input" in ran.causes()) == (loss == "a spill")
+
+
+@pytest.mark.parametrize("loss", ["a spill", "a worker"])
+def test_all_that_read_a_lost_map_with_random_keys_run_again(
+    run, cluster, kill_the_paused_worker, loss
+):
+    """The first reducer has finished, two are past their shuffle, and the last has not begun."""
+
+    def mapper(line):
+        yield random.SystemRandom().randrange(4), int(line)
+
+    def reducer(key, values):
+        if key:
+            pause()
+        yield from ((value, None) for value in values)
+
+    write_numbers(files=2, each=500, directory="many")
+    job = fastmr.Job(mapper=mapper, reducer=reducer, reducers=4, partitioner=lambda key, _: key)
+    harms = {
+        "a spill": lambda: remove_spills_of_the_first_map(cluster),
+        "a worker": kill_the_paused_worker,
+    }
+    with once_paused(harms[loss], times=2):
+        ran = run(job, "many", workers=1, settings=LATE)
+    assert sorted(map(int, lines_in())) == list(range(1000))
+    assert any(event["task"].endswith("r_000000") for event in ran.events("task_withdrawn"))
+    assert ran.counters["REDUCE_OUTPUT_RECORDS"] == 1000
+
+
+def test_a_lost_workers_maps_run_again_elsewhere(run, kill_the_paused_worker):
+    def stall():
+        if not os.path.exists("paused"):
+            mischief.note("paused", os.getppid())
+            mischief.hang()
+
+    def mapper(line):
+        if int(line) % 25 == 0:
+            mischief.note(f"maps-of-{os.getppid()}", line)
+            if len(noted(f"maps-of-{os.getppid()}")) == 2:
+                stall()
+        return by_remainder(line)
+
+    def harm():
+        wait_until(lambda: noted("pids"))
+        kill_the_paused_worker()
+
+    with once_paused(harm):
+        ran = run(listing_job(mapper=mapper), workers=1, settings=LATE)
+    assert (lines_in(), ran.counters["mapped"]) == (listed_numbers(), 100)
+    assert [event["reason"] for event in ran.events("task_withdrawn")] == ["its worker was lost"]
+    assert "was lost" in ran.notices
+    assert_noted_processes_end()
+
+
+def test_a_worker_that_joins_gets_work_and_the_cached_files(run, cluster):
+    old = {process.pid for process in cluster.processes.values()}
+
+    def mapper(line):
+        assert Path(fastmr.context().files["table"]).read_text() == "cached"
+        if os.getppid() in old:
+            pause()
+        else:
+            Path("joined").touch()
+        return by_remainder(line)
+
+    def join():
+        cluster.scale(3)
+        wait_until(Path("joined").exists)
+
+    try:
+        with once_paused(join, times=2):
+            run(
+                listing_job(mapper=mapper), files=write("table", "cached"), workers=1, settings=LATE
+            )
+    finally:
+        cluster.scale(2)
+        cluster.survey()
+    assert Path("joined").exists()
+    assert lines_in() == listed_numbers()
+
+
+DRIVER = """
+import sys
+from tests.faults import mischief
+from tests.faults.runs import listing_job
+
+stuck = mischief.spoiled(mischief.listing, mischief.until_mended(3), mischief.hang)
+job = listing_job(reducer=stuck, partitioner=lambda key, parts: key % parts)
+done = job.run("in", "out", executor=sys.argv[1], resume="resume" in sys.argv, workers=1)
+print(done.job_id)
+"""
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT], ids=lambda ending: ending.name)
+def test_workers_clean_up_after_a_driver_and_only_committed_parts_are_reused(here, cluster, ending):
+    def is_committed():
+        return any("attempt" not in str(path) for path in here.rglob("part-r-00000"))
+
+    write_numbers()
+    driver = start_python(write("driver.py", DRIVER), cluster.address)
+    try:
+        wait_until(lambda: noted("pids") and is_committed())
+        assert cluster.scratch_files("*.spill")
+    finally:
+        driver.send_signal(ending)
+        finish(driver)
+    cluster.wait_until_clean()
+    assert_noted_processes_end()
+    Path("mended").touch()
+    done = finish(start_python("driver.py", cluster.address, "resume"))
+    assert done.status == 0, done.err
+    ran = Ran(None, None, journal_of(done.out.decode().strip()))
+    assert [(e["kind"], e["number"]) for e in ran.events("task_reused")] == [("reduce", 0)]
+    assert {e["number"] for e in ran.events("attempt_started", kind="reduce")} == {1}
+    assert lines_in() == listed_numbers()
+
+
+def test_a_finished_step_is_reused(run):
+    broken = spoiled(lambda key, values: [(key, *values)], until_mended(3), mischief.raise_error)
+    job = listing_job().then(fastmr.Job(reducer=broken))
+    assert "--resume" in run.failing(job).error
+    Path("mended").touch()
+    ran = run(job, resume=True)
+    assert lines_in() == listed_numbers()
+    assert [event["stage"] for event in ran.events("stage_reused")] == [1]
