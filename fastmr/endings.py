@@ -23,7 +23,8 @@ def as_job_failed(
     elif isinstance(error, Cancelled):
         message = "the job was killed"
     elif isinstance(error, OSError) and not isinstance(error, BrokenPipeError):
-        from fastmr.tasks.failures import describe_os_error, is_full  # Slow to import.
+        from fastmr.tasks.failures import is_full  # Slow to import.
+        from fastmr.tracebacks import describe_os_error
 
         message, kind, cause = describe_os_error(error), OSError, error
         full = str(error.filename or "") if is_full(error) else None

@@ -105,7 +105,9 @@ def spellings(table):
 
 
 @pytest.mark.parametrize(
-    ("table", "more"), [(SETTINGS, ()), (SETTINGS + STREAMING_ONLY, STREAMING_ROWS)], ids=["job", "streaming"]
+    ("table", "more"),
+    [(SETTINGS, ()), (SETTINGS + STREAMING_ONLY, STREAMING_ROWS)],
+    ids=["job", "streaming"],
 )
 def test_a_setting_is_taken_under_either_name(table, more):
     rows = TABLE | {row.name: row for row in more}
@@ -120,5 +122,7 @@ def test_a_setting_is_taken_under_either_name(table, more):
     ids=["job", "streaming"],
 )
 def test_any_other_property_earns_a_notice_with_no_suggestion(table, more):
-    notices = {given: Settings({given: value}, more).notices for given, _, value in spellings(table)}
+    notices = {
+        given: Settings({given: value}, more).notices for given, _, value in spellings(table)
+    }
     assert notices == {name: [f"the setting {name} has no effect in fastmr."] for name in notices}

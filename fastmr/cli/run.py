@@ -50,7 +50,7 @@ def _load(path: str) -> Job:
     try:
         exec(compile(source, module.__file__, "exec"), vars(module))
     except Exception as error:
-        from fastmr.tasks.failures import describe
+        from fastmr.tracebacks import describe
 
         raise JobFailed(f"while loading {path}:\n{describe(error)}") from None
     job = getattr(module, "job", None)

@@ -20,9 +20,9 @@ from fastmr.cluster.fetching import Shelf, carry_out
 from fastmr.cluster.messages import Charter, Hello, Order, Resident
 from fastmr.cluster.node import Node
 from fastmr.core.errors import FastmrError
-from fastmr.tasks.failures import describe
 from fastmr.tasks.peers import Request
 from fastmr.tasks.reports import REPORT_SECONDS, Printed, Progress
+from fastmr.tracebacks import describe
 
 NAME = "fastmr"
 

@@ -4,9 +4,9 @@ import re
 import signal
 
 from fastmr.executors.pulse import Pulse
-from fastmr.tasks.failures import is_ours
 from fastmr.tasks.reports import CRASH, KILLED, MEMORY, Failure
 from fastmr.tasks.stage import REDUCE, SAMPLE, Attempt
+from fastmr.tracebacks import is_ours
 
 _OWN_FAULTS = {
     signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGTRAP,

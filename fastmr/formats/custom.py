@@ -95,7 +95,7 @@ class InputFormat(base.InputFormat):
                 chosen = self.splits(file)
                 return None if chosen is None else [_checked(split) for split in chosen]
         except Exception as error:
-            from fastmr.tasks.failures import describe
+            from fastmr.tracebacks import describe
 
             locate(error, f"in {type(self).__name__}.splits(), for {file.name}")
             raise BadInput(describe(error)) from None

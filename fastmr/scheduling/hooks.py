@@ -144,7 +144,7 @@ def _call(output_format: Any, hook: str, *arguments: object) -> None:
     try:
         getattr(output_format, hook)(*arguments)
     except Exception as error:
-        from fastmr.tasks.failures import describe
+        from fastmr.tracebacks import describe
 
         locate(error, f"in {type(output_format).__name__}.{hook}()")
         raise FastmrError(describe(error)) from None

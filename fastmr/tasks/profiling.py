@@ -28,7 +28,7 @@ def profiled(path: str) -> Iterator[dict[str, Any]]:
     import cProfile
     import pstats
 
-    from fastmr.tasks.failures import is_ours
+    from fastmr.tracebacks import is_ours
 
     summary: dict[str, Any] = {}
     with cProfile.Profile() as profile:
