@@ -18,6 +18,11 @@ def pytest_generate_tests(metafunc):
     job_level.repeat_on_dask(metafunc)
 
 
+def pytest_collection_modifyitems(items):
+    """The shared cluster starts late, since even an idle one slows other tests down."""
+    items.sort(key=lambda item: "shared_cluster" in item.fixturenames or job_level.is_on_dask(item))
+
+
 @pytest.fixture(scope="session")
 def shared_cluster(tmp_path_factory):
     pytest.importorskip("distributed")

@@ -4,11 +4,12 @@ cannot reach the workers, and run on the client's event loop."""
 import asyncio
 import os
 import pickle
+import pkgutil
 import platform
 import queue
 import threading
 import time
-from collections.abc import Coroutine, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -38,6 +39,7 @@ class DaskLinks:
         self._inbox: queue.SimpleQueue[tuple[str, object] | Exception] = queue.SimpleQueue()
         self._links: dict[str, asyncio.Task[None]] = {}
         self._orders: dict[str, asyncio.Queue[Order | threading.Event]] = {}
+        self._opened: set[str] = set()
         self._joining = {""}  # Until the workers have first been listed.
         self._watching = asyncio.run_coroutine_threadsafe(self._watch_members(), self._loop)
 
@@ -93,6 +95,7 @@ class DaskLinks:
                 members = await self._ask(self._scheduler().ncores())
                 for worker in self._links.keys() - members.keys():
                     self._links.pop(worker).cancel()
+                    self._opened.discard(worker)
                 for worker in members:
                     if worker not in self._links or self._links[worker].done():
                         self._joining.add(worker)
@@ -129,18 +132,25 @@ class DaskLinks:
         await asyncio.sleep(_REJOIN_SECONDS)
 
     async def _open(self, worker: str) -> object:
-        versions = (await self._proxy(worker, op="versions", packages=["fastmr"]))["packages"]
-        ours, theirs = platform.python_version_tuple(), versions["python"].split(".")
-        if tuple(theirs[:2]) != ours[:2]:
-            raise _NodeError(f"it has Python {'.'.join(theirs[:2])}, not {'.'.join(ours[:2])}")
-        if versions["fastmr"] != __version__:
-            found = f"fastmr {versions['fastmr']}" if versions["fastmr"] else "no fastmr"
-            raise _NodeError(f"it has {found}, and the driver has fastmr {__version__}")
-        nothing = {"args": pickle.dumps(()), "kwargs": pickle.dumps({})}
-        installed = await self._proxy(worker, op="run", function=pickle.dumps(install), **nothing)
-        if installed["status"] != "OK":
-            raise _NodeError(installed["exception_text"])
+        """The versions are asked of the standard library, which any worker can unpickle."""
+        ours = ".".join(platform.python_version_tuple()[:2])
+        theirs = ".".join((await self._run(worker, platform.python_version_tuple))[:2])
+        if theirs != ours:
+            raise _NodeError(f"it has Python {theirs}, and the driver has Python {ours}")
+        theirs = await self._run(worker, pkgutil.resolve_name, "fastmr:__version__")
+        if theirs != __version__:
+            raise _NodeError(f"it has fastmr {theirs}, and the driver has fastmr {__version__}")
+        await self._run(worker, install)
+        self._opened.add(worker)
         return await self._call(worker, "open", self._charter)
+
+    async def _run(self, worker: str, function: Callable[..., object], *arguments: object) -> Any:
+        parts = {"function": function, "args": arguments, "kwargs": {}}
+        pickled = {name: pickle.dumps(part) for name, part in parts.items()}
+        answer = await self._proxy(worker, op="run", **pickled)
+        if answer["status"] != "OK":
+            raise _NodeError(f"it cannot load fastmr: {answer['exception_text']}")
+        return answer["result"]
 
     async def _send_orders(
         self, worker: str, orders: asyncio.Queue[Order | threading.Event]
@@ -181,7 +191,7 @@ class DaskLinks:
         for link in self._links.values():
             link.cancel()
         await asyncio.gather(*self._links.values(), return_exceptions=True)
-        calls = (asyncio.wait_for(self._call(w, "close"), _CLOSE_SECONDS) for w in self._links)
+        calls = (asyncio.wait_for(self._call(w, "close"), _CLOSE_SECONDS) for w in self._opened)
         await asyncio.gather(*calls, return_exceptions=True)
 
     async def _call(self, worker: str, method: str, *arguments: object) -> Any:

@@ -102,7 +102,6 @@ def _host():
         dashboard_address=f"{HOST}:0",
         worker_dashboard_address=f"{HOST}:0",
         scheduler_kwargs={"dashboard": False},
-        dashboard=False,
     ) as cluster:
         print(cluster.scheduler_address, flush=True)
         for line in sys.stdin.buffer:

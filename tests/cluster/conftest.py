@@ -1,6 +1,16 @@
 import pytest
 
+from tests.cluster.job_level import NO_TWINS
 from tests.faults.runs import Runner, write_numbers
+from tests.support import MAX_SPLIT
+
+
+class SteadyRunner(Runner):
+    """A small file is one map with one attempt, however busy the machine is."""
+
+    def __call__(self, *arguments, settings=None, **options):
+        steady = NO_TWINS | {MAX_SPLIT: 1 << 20} | (settings or {})
+        return super().__call__(*arguments, settings=steady, **options)
 
 
 @pytest.fixture
@@ -20,4 +30,4 @@ def client(cluster):
 def run(here, client):
     """The working directory has the numbers 0 to 99 in `in`, in four files."""
     write_numbers()
-    return Runner(client)
+    return SteadyRunner(client)

@@ -9,6 +9,9 @@ import pytest
 
 from fastmr.driver import Run
 
+# Speculation is on by default there, and on a busy machine it would add attempts by chance.
+NO_TWINS = {"mapreduce.map.speculative": False, "mapreduce.reduce.speculative": False}
+
 # Patterns of module::function, from the directory of the tests.
 REPEATED = [
     "test_cache.py::*",
@@ -51,11 +54,16 @@ def repeat_on_dask(metafunc):
         metafunc.parametrize("_on_dask", both, indirect=True)
 
 
+def is_on_dask(item):
+    return item.get_closest_marker("dask") is not None
+
+
 def send_jobs_to(address, monkeypatch):
     """Whichever executor they ask for."""
     begin = Run.__init__
 
     def begin_on_dask(self, name, given, resources, *more, **named):
+        given = NO_TWINS | given if isinstance(given, dict) else given or NO_TWINS
         begin(self, name, given, resources._replace(executor=address), *more, **named)
 
     monkeypatch.setattr(Run, "__init__", begin_on_dask)

@@ -1,8 +1,10 @@
 """What a job on a cluster has beyond the job-level tests, which job_level.py repeats there."""
 
 import os
+from contextlib import contextmanager
 from pathlib import Path
 from random import Random
+from unittest import mock
 
 import pytest
 
@@ -10,12 +12,12 @@ import fastmr
 from tests.faults import mischief
 from tests.faults.mischief import listing, spoiled
 from tests.faults.runs import Runner, lines_in, listed_numbers, listing_job, tree, write_numbers
-from tests.support import MAX_SPLIT, SORT_FACTOR, SORT_MB, UBER, wait_until, write
+from tests.support import MAX_SPLIT, SORT_FACTOR, SORT_MB, wait_until, write
 
 distributed = pytest.importorskip("distributed")
 
 SLOW_START = "mapreduce.job.reduce.slowstart.completedmaps"
-SPREAD = {"workers": 1, "settings": {UBER: False}}
+SPREAD = {"workers": 1}
 
 
 def test_the_same_bytes_with_only_other_workers_segments_fetched(run):
@@ -29,10 +31,10 @@ def test_the_same_bytes_with_only_other_workers_segments_fetched(run):
     assert ran.notices == ""
 
 
-@pytest.mark.parametrize("buffer", [0, 0.0001])
+@pytest.mark.parametrize("buffer", [pytest.param(0, marks=pytest.mark.slow), 0.0001])
 def test_order_is_stable_through_tiny_buffers(run, buffer):
     write_numbers(files=3, each=3000, directory="many")
-    settings = {MAX_SPLIT: 1000, SORT_MB: 0.004, SORT_FACTOR: 3, SLOW_START: 0, UBER: False}
+    settings = {MAX_SPLIT: 1000, SORT_MB: 0.004, SORT_FACTOR: 3, SLOW_START: 0}
     settings["mapreduce.reduce.shuffle.input.buffer.percent"] = buffer
     ran = run(listing_job(), "many", settings=settings)
     assert lines_in() == listed_numbers(range(9000))
@@ -63,10 +65,10 @@ def test_the_budget_is_a_share_of_each_workers_limit(run):
     assert started["memory"] == 2 * (512 << 20)
 
 
-@pytest.mark.parametrize("share", [0.01, 1])
+@pytest.mark.parametrize("share", [0.01, pytest.param(1, marks=pytest.mark.slow)])
 def test_reducers_start_early_if_asked_and_never_starve_the_maps(run, share):
     write_numbers(files=12, each=5, directory="many")
-    ran = run(listing_job(reducers=7), "many", settings={SLOW_START: share, UBER: False})
+    ran = run(listing_job(reducers=7), "many", settings={SLOW_START: share})
     assert lines_in() == listed_numbers(range(60))
     last_map = max(e["time"] for e in ran.events("attempt_succeeded") if "_m_" in e["attempt"])
     first_reducer = ran.events("attempt_started", kind="reduce")[0]["time"]
@@ -103,7 +105,7 @@ def test_two_jobs_share_the_cluster(run, client):
         return listing_job(reducer=spoiled(listing, mischief.always(0), meet))
 
     write_numbers(files=3, each=7, directory="few")
-    options = {"executor": client, "settings": {UBER: False}}
+    options = {"executor": client}
     one = meeting("one", "two").submit("few", "first", **options)
     meeting("two", "one").run("in", "second", **options)
     one.result()
@@ -160,7 +162,7 @@ def test_the_job_and_its_cached_files_travel_once_to_each_worker(run, traffic):
         yield len(held), os.path.getsize(fastmr.context().files["table"])
 
     write_numbers(files=12, each=1, directory="many")
-    ran = run(fastmr.Job(mapper=mapper), "many", files="table", settings={UBER: False})
+    ran = run(fastmr.Job(mapper=mapper), "many", files="table")
     assert (lines_in(), ran.started("map")) == ([f"{size}\t{size}"] * 12, 12)
     assert 4 * size < traffic()[0] < 5 * size
 
@@ -192,24 +194,35 @@ def test_workers_serve_only_a_running_jobs_registered_segments(run, client, clus
     assert served(handle.job_id, attempt) == 0
 
 
-@pytest.mark.parametrize("package", ["fastmr", "python"])
-def test_another_version_is_reported_before_any_work(run, client, package):
-    def pretend(dask_worker):
-        def versions(**asked):
-            found = dask_worker.versions(**asked)
-            return {**found, "packages": {**found["packages"], package: "2.7.18"}}
+DISGUISES = {
+    "it has fastmr 0.0.1": lambda: mock.patch("fastmr.__version__", "0.0.1"),
+    "it has Python 2.7": lambda: mock.patch("platform.python_version_tuple", lambda: ("2", "7")),
+    "it cannot load fastmr: ModuleNotFound": lambda: mock.patch.dict("sys.modules", fastmr=None),
+}
 
-        dask_worker.handlers["versions"] = versions
 
-    client.run(pretend, workers=[worker := min(client.nthreads())])
+@contextmanager
+def disguised(client, worker, disguise):
+    def put_on(dask_worker):
+        dask_worker.disguise = disguise()
+        dask_worker.disguise.start()
+
+    client.run(put_on, workers=[worker])
     try:
-        ran = run.failing(listing_job())
+        yield
     finally:
-        client.run(lambda dask_worker: dask_worker.handlers.update(versions=dask_worker.versions))
-    assert worker in ran.error and f"{package} 2.7" in ran.error.lower()
+        client.run(lambda dask_worker: dask_worker.disguise.stop(), workers=[worker])
+
+
+@pytest.mark.parametrize("reason", DISGUISES)
+def test_another_version_is_reported_before_any_work(run, client, reason):
+    with disguised(client, worker := min(client.nthreads()), DISGUISES[reason]):
+        ran = run.failing(listing_job())
+    assert f"the worker {worker} cannot run the job: {reason}" in ran.error
     assert not ran.events("attempt_started")
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("shared_cluster")  # Its start has made the thread that Dask keeps.
 def test_tls(here, tmp_path_factory):
     pytest.importorskip("cryptography")

@@ -22,9 +22,9 @@ from tests.faults.runs import (
     noted,
     write_numbers,
 )
-from tests.support import UBER, finish, start_python, wait_until, write
+from tests.support import finish, start_interruptible, start_python, wait_until, write
 
-LATE = {"mapreduce.job.reduce.slowstart.completedmaps": 1, UBER: False}
+LATE = {"mapreduce.job.reduce.slowstart.completedmaps": 1}
 
 
 def pause():
@@ -69,7 +69,7 @@ def kill_the_paused_worker(cluster):
     cluster.survey()
 
 
-@pytest.mark.parametrize("loss", ["nothing", "a spill"])
+@pytest.mark.parametrize("loss", [pytest.param("nothing", marks=pytest.mark.slow), "a spill"])
 def test_no_record_is_lost_between_separate_scratch_directories(run, cluster, loss):
     write_numbers(files=4, each=250, directory="many")
 
@@ -87,7 +87,7 @@ def test_no_record_is_lost_between_separate_scratch_directories(run, cluster, lo
     assert ("lost input" in ran.causes()) == (loss == "a spill")
 
 
-@pytest.mark.parametrize("loss", ["a spill", "a worker"])
+@pytest.mark.parametrize("loss", ["a spill", pytest.param("a worker", marks=pytest.mark.slow)])
 def test_all_that_read_a_lost_map_with_random_keys_run_again(
     run, cluster, kill_the_paused_worker, loss
 ):
@@ -114,6 +114,7 @@ def test_all_that_read_a_lost_map_with_random_keys_run_again(
     assert ran.counters["REDUCE_OUTPUT_RECORDS"] == 1000
 
 
+@pytest.mark.slow
 def test_a_lost_workers_maps_run_again_elsewhere(run, kill_the_paused_worker):
     def stall():
         if not os.path.exists("paused"):
@@ -139,6 +140,7 @@ def test_a_lost_workers_maps_run_again_elsewhere(run, kill_the_paused_worker):
     assert_noted_processes_end()
 
 
+@pytest.mark.slow
 def test_a_worker_that_joins_gets_work_and_the_cached_files(run, cluster):
     old = {process.pid for process in cluster.processes.values()}
 
@@ -178,13 +180,14 @@ print(done.job_id)
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT], ids=lambda ending: ending.name)
 def test_workers_clean_up_after_a_driver_and_only_committed_parts_are_reused(here, cluster, ending):
     def is_committed():
         return any("attempt" not in str(path) for path in here.rglob("part-r-00000"))
 
     write_numbers()
-    driver = start_python(write("driver.py", DRIVER), cluster.address)
+    driver = start_interruptible(write("driver.py", DRIVER), cluster.address)
     try:
         wait_until(lambda: noted("pids") and is_committed())
         assert cluster.scratch_files("*.spill")
@@ -202,6 +205,7 @@ def test_workers_clean_up_after_a_driver_and_only_committed_parts_are_reused(her
     assert lines_in() == listed_numbers()
 
 
+@pytest.mark.slow
 def test_a_finished_step_is_reused(run):
     broken = spoiled(lambda key, values: [(key, *values)], until_mended(3), mischief.raise_error)
     job = listing_job().then(fastmr.Job(reducer=broken))

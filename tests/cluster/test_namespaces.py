@@ -31,6 +31,7 @@ def unshare():
     return words
 
 
+@pytest.mark.slow
 def test_a_worker_dies_among_the_maps_and_another_in_mid_shuffle(here, unshare):
     write_numbers(files=4, each=2000)
     process = subprocess.Popen(
