@@ -101,6 +101,8 @@ if not TYPE_CHECKING:
     __all__ = [name for name in _MODULES if name not in ("sorted", "main")]
 
     def __getattr__(name: str) -> object:
+        if name == "testing":
+            return import_module("fastmr.testing")
         if name not in _MODULES:
             raise AttributeError(f"module 'fastmr' has no attribute {name!r}")
         value = globals()[name] = getattr(import_module(f"fastmr.{_MODULES[name]}"), name)

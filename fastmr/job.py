@@ -43,7 +43,7 @@ class Input:
     def __init__(
         self, paths: Paths, format: InputFormat | None = None, *, mapper: MapperLike | None = None
     ) -> None:
-        self.paths = tuple(listed(paths))
+        self.paths = tuple(listed(checks.checked_list("paths", paths)))
         self.format = format
         self.mapper = mapper
         checks.check_instance("format", format, InputFormat)
@@ -97,6 +97,8 @@ class Job:
         checks.check_instance("input_format", self.input_format, InputFormat)
         checks.check_instance("output_format", self.output_format, OutputFormat)
         checks.check_outputs(self.outputs)
+        checks.check_argument("name", self.name, str, "a str")
+        checks.check_switches(total_order=self.total_order, lazy_output=self.lazy_output)
         object.__setattr__(self, "outputs", dict(self.outputs))
         object.__setattr__(self, "descending", order_of(self).descending)
         if self.total_order and self.partitioner:
@@ -145,7 +147,7 @@ class Job:
         `modules` can be imported. `executor="inline"` runs your code in this process. `progress`
         is True to show bars, or a function to be called with each new Progress.
         """
-        resources = Resources(
+        resources = _resources(
             memory, workers, scratch, executor, files, archives, modules, resume, storage_options
         )
         return run_job(self, inputs, output, resources, settings, overwrite, Watcher(progress))
@@ -172,12 +174,12 @@ class Job:
 
         Its settings, inputs and output are checked first, which may raise JobFailed.
         """
-        resources = Resources(
+        resources = _resources(
             memory, workers, scratch, executor, files, archives, modules, resume, storage_options
         )
         watcher = Watcher(progress, warns=False)
         with ExitStack() as opened:
-            run = opened.enter_context(Run(name_of(self), settings, resources, [watcher]))
+            run = opened.enter_context(_new_run(self, settings, resources, watcher))
             execute = _prepared(self, run, inputs, output, overwrite)
             return JobHandle(run, execute, watcher, opened)
 
@@ -202,9 +204,11 @@ class Job:
                 f"collect() takes records or an Input, not the bare {shown(source)}. "
                 "Use fastmr.Input(path) for a file, or a list for a single record"
             )
-        resources = Resources(
+        resources = _resources(
             memory, workers, scratch, executor, files, archives, modules, False, storage_options
         )
+        if not isinstance(source, Input | Iterable) and not hasattr(source, "__getitem__"):
+            raise TypeError(f"collect() takes records or an Input, not {shown(source)}")
         several = isinstance(source, list | tuple) and any(isinstance(i, Input) for i in source[:1])
         sources = source if several else [source]
         return collect_job(self, sources, resources, settings, Committer(), progress)
@@ -219,7 +223,7 @@ def run_job(
     overwrite: bool,
     listener: Listener,
 ) -> Result:
-    with Run(name_of(job), settings, resources, [listener]) as run:
+    with _new_run(job, settings, resources, listener) as run:
         return _prepared(job, run, inputs, output, overwrite)()
 
 
@@ -232,7 +236,7 @@ def collect_job(
     progress: ProgressOption = False,
 ) -> Collected:
     """Each of the `sources` is an Input or an iterable of records."""
-    with Run(name_of(job), settings, resources, [Watcher(progress)]) as run:
+    with _new_run(job, settings, resources, Watcher(progress)) as run:
         for number, source in enumerate(sources):
             if isinstance(source, Input | str | os.PathLike):
                 _add_inputs(job, run, source)
@@ -247,22 +251,47 @@ def default_format(mapper: object) -> InputFormat:
     return mapper.default_format() if isinstance(mapper, NativeMapper) else TextInput()
 
 
+def _resources(*arguments: Any) -> Resources:
+    given = Resources(*arguments)
+    checks.check_switches(resume=given.resume)
+    checks.check_argument("storage_options", given.storage_options, Mapping, "a dict")
+    paths: dict[str, Any] = {
+        name: checks.checked_list(name, value) if (value := getattr(given, name)) else ()
+        for name in ("files", "archives", "modules", "scratch")
+    }
+    paths["scratch"] = paths["scratch"] or None
+    return given._replace(**paths)
+
+
+def _new_run(
+    job: Job, settings: Mapping[str, object] | None, resources: Resources, listener: Listener
+) -> Run:
+    checks.check_argument("settings", settings, Mapping, "a dict of names and values")
+    return Run(name_of(job), settings, resources, [listener])
+
+
 def _prepared(
     job: Job, run: Run, inputs: Inputs, output: StrPath, overwrite: bool
 ) -> Callable[[], Result]:
     """Find the inputs and the output now, and give the function that does the rest."""
+    if not isinstance(output, str | bytes | os.PathLike):
+        raise TypeError(f"output must be the path of a directory, not {shown(output)}")
+    checks.check_switches(overwrite=overwrite)
     _add_inputs(job, run, inputs)
     recipes = recipes_of(job, run, job.output_format or TextOutput())
     return partial(run.execute, recipes, run.directory(output, overwrite))
 
 
 def _add_inputs(pipeline: Job, run: Run, inputs: Inputs) -> None:
-    several = [inputs] if isinstance(inputs, str | bytes | os.PathLike | Input) else list(inputs)
+    several = checks.checked_list("inputs", inputs, str | bytes | os.PathLike | Input)
     if not several:
         raise BadInput("the job has no input")
     job = steps_of(pipeline)[0]
     for given in several:
         source = given if isinstance(given, Input) else Input(given)
+        if not source.paths:
+            raise BadInput("an Input of the job has no paths")
+        checks.check_parameters("mapper", source.mapper)
         mapper = job.mapper if source.mapper is None else source.mapper
         input_format = source.format or job.input_format or default_format(mapper)
         run.add_paths(source.paths, Feed(input_format, mapper))

@@ -24,6 +24,8 @@ def recipes_of(pipeline: "Job", run: Run, output_format: OutputFormat | None) ->
     recipes: list[Recipe] = []
     mappers: tuple[Step, ...] = ()
     for number, job in enumerate(jobs):
+        for role in ("mapper", "combiner", "reducer"):
+            checks.check_parameters(role, getattr(job, role))
         step = Step(number, job.mapper, job.outputs)
         keeps_own = asked is None or (job.reducers == 0 and len(jobs) > 1)
         reducers = job.reducers if keeps_own else asked

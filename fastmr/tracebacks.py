@@ -19,6 +19,8 @@ def describe(error: BaseException) -> str:
     text = "".join(report.format()).rstrip()
     if isinstance(error, FastmrError):
         text = "".join(["Traceback (most recent call last):\n", *report.stack.format(), str(error)])
+    if isinstance(error, TypeError) and "'fastmr.core.groups.Values'" in str(error):
+        text += "\nA key's values are an iterator, to be read once. list(values) holds them all."
     return f"{place}:\n{text}" if place else text
 
 

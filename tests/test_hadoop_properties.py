@@ -84,6 +84,11 @@ WITHOUT_EFFECT = """
 ~job.skip.outdir skipped ^skip.out.dir
 ~task.profile.params -agentlib:hprof ^task.profile.params
 ~@.java.opts -Xmx1g ^@.child.java.opts
+fs.local.block.size 33554432
+file.blocksize 33554432
+fs.s3a.endpoint localhost
+dfs.replication 1
+yarn.app.mapreduce.am.resource.mb 1536
 ~job.heap.memory-mb.ratio 0.8
 ~job.id job_1_0001 ^job.id
 ~task.id task_1_0001_m_000000 ^tip.id

@@ -1,6 +1,7 @@
 """The job API: describing a job, collect() and the result."""
 
 import dataclasses
+import io
 import os
 
 import numpy as np
@@ -41,6 +42,10 @@ def test_a_job_is_immutable():
         ({"partitioner": 3}, "partitioner must be"),
         ({"reducers": -1}, "-1"),
         ({"reducers": "2"}, "'2'"),
+        ({"outputs": ["errors"]}, "outputs must be a dict"),
+        ({"descending": 1.5}, "descending is True, or positions"),
+        ({"name": 5}, "name must be a str"),
+        ({"total_order": "no"}, "total_order must be True or False"),
     ],
 )
 def test_wrong_arguments_are_refused_at_once(arguments, message):
@@ -48,7 +53,70 @@ def test_wrong_arguments_are_refused_at_once(arguments, message):
         fastmr.Job(**arguments)
 
 
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"inputs": None},
+        {"inputs": [5]},
+        {"inputs": io.StringIO("in.txt")},
+        {"output": None},
+        {"overwrite": "no"},
+        {"resume": "no"},
+        {"settings": ["a=b"]},
+        {"files": {"alias": "in.txt"}},
+        {"modules": [os]},
+        {"scratch": 5},
+        {"storage_options": "anon=true"},
+    ],
+    ids=lambda wrong: next(iter(wrong)),
+)
+def test_a_wrong_argument_of_run_is_named(wrong):
+    with pytest.raises(TypeError, match=f"^{next(iter(wrong))} must be"):
+        fastmr.Job().run(**{"inputs": write("in.txt", "a"), "output": "out"} | wrong)
+    assert not os.path.exists("out")
+
+
+class MisnamedMapper(fastmr.Mapper):
+    def mapper(self, key, value, context):
+        yield value, 1
+
+
+class ShortReducer(fastmr.Reducer):
+    def reduce(self, key, values):
+        yield key, 1
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ({"mapper": listed}, "listed takes (key, values), but is called with (record)"),
+        ({"reducer": words}, "words takes (line), but is called with (key, values)"),
+        ({"combiner": ShortReducer()}, "is called with (self, key, values, context)"),
+        ({"mapper": MisnamedMapper}, "has mapper(), which is never called. Name it map("),
+        ({"reducer": sum}, "Write fastmr.Sum()"),
+        ({"reducer": len}, "Write fastmr.Count()"),
+    ],
+)
+def test_code_that_cannot_be_called_is_refused_before_any_task(code, message, scratch):
+    assert message in failure(fastmr.Job(**code), write("in.txt", "a"))
+    assert list(scratch.iterdir()) == []
+
+
+def test_one_class_may_be_both_the_identity_mapper_and_a_reducer():
+    class Both(fastmr.Mapper, fastmr.Reducer):
+        def reduce(self, key, values, context, start=0):
+            yield key, sum(values, start)
+
+    assert collect([("a", 1), ("a", 2)], mapper=Both, reducer=Both) == [("a", 3)]
+
+
+def test_values_taken_for_a_list():
+    job = fastmr.Job(reducer=lambda key, values: [(key, len(values))])
+    assert "list(values)" in failure(job, write("in.txt", "a"))
+
+
 def test_no_input_and_an_unknown_executor():
+    assert "no paths" in failure(fastmr.Job(), fastmr.Input([]))
     assert "no input" in failure(fastmr.Job(), [])
     assert "'dusk'" in failure(fastmr.Job(), write("in.txt", ""), executor="dusk")
 

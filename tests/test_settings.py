@@ -46,6 +46,11 @@ def test_another_of_hadoops_names_gets_a_notice():
         assert collect([1], settings={"mapreduce.map.java.opts": "-Xmx1g"}) == [(1, None)]
 
 
+def test_streamings_names_get_a_notice_in_any_other_job():
+    with pytest.warns(fastmr.Notice, match="has no effect outside fastmr streaming"):
+        collect([1], settings={"stream.num.map.output.key.fields": 2})
+
+
 def test_user_code_sees_its_own_settings_and_hadoops_under_any_alias():
     def mapper(name):
         yield name, fastmr.context().settings.get(name)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from fastmr import __version__
-from fastmr.cli.process import exit_status, parse
+from fastmr.cli.process import exit_status, parse, short_usage, suggestion
 
 COMMANDS = {
     "run": "run the job that a Python file defines",
@@ -31,19 +31,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     if argv is None:  # The process is ours. pyarrow's own allocator would hold 40 MB more.
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    name = _overview().parse_args(words[:1]).command
+    name = _command_named(words[:1])
     command = import_module(f"fastmr.cli.{name.replace('-', '_')}")
     parser = getattr(command, "Parser", argparse.ArgumentParser)(
         prog=f"fastmr {name}",
         description=command.__doc__,
         formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,  # Or every beginning of a flag would be a name to keep.
     )
     command.add_arguments(parser)
+    parser.usage = short_usage(parser)
     arguments = parse(parser, words[1:])
     return exit_status(parser, lambda: command.run(arguments))
 
 
-def _overview() -> argparse.ArgumentParser:
+def _command_named(words: Sequence[str]) -> str:
     listing = "\n".join(f"  {name:<11}{purpose}" for name, purpose in COMMANDS.items())
     parser = argparse.ArgumentParser(
         prog="fastmr",
@@ -52,6 +54,10 @@ def _overview() -> argparse.ArgumentParser:
         epilog="fastmr COMMAND --help describes a command.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help=argparse.SUPPRESS)
+    parser.add_argument("command", metavar="COMMAND", help=argparse.SUPPRESS)
     parser.add_argument("--version", action="version", version=f"fastmr {__version__}")
-    return parser
+    name: str = parser.parse_args(words).command
+    if name not in COMMANDS:
+        hint = suggestion("run" if name.endswith(".py") else name, COMMANDS)
+        parser.error(f"there is no command {name!r}{hint}\nThe commands: {', '.join(COMMANDS)}")
+    return name

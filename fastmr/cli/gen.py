@@ -16,10 +16,7 @@ from fastmr.sizes import format_size, parse_size
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "size", nargs="?", metavar="SIZE", help="such as 500M; rounded down to whole records"
-    )
-    parser.add_argument("--size", dest="named_size", metavar="SIZE", help="the same, as an option")
+    parser.add_argument("size", metavar="SIZE", help="such as 500M; rounded down to whole records")
     parser.add_argument("-o", "--output", required=True, metavar="FILE", help="a new file")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="from 0 (the default)")
     parser.add_argument(
@@ -51,10 +48,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _shape(arguments: argparse.Namespace) -> tuple[int, int]:
     """The number of records, and the bytes of each."""
-    sizes = [size for size in (arguments.size, arguments.named_size) if size is not None]
-    if len(sizes) != 1:
-        raise argparse.ArgumentTypeError("give the size once, as SIZE or as --size")
-    total = parse_size(sizes[0], "the size")
+    total = parse_size(arguments.size, "the size")
     record_bytes = parse_size(arguments.record_size, "--record-size")
     if not SMALLEST_RECORD <= record_bytes <= LARGEST_RECORD:
         raise BadInput(
@@ -62,5 +56,5 @@ def _shape(arguments: argparse.Namespace) -> tuple[int, int]:
             f"to {format_size(LARGEST_RECORD)}"
         )
     if 0 < total < record_bytes:
-        raise BadInput(f"the size {sizes[0]} is less than one record of {record_bytes} bytes")
+        raise BadInput(f"the size {arguments.size} is less than one record of {record_bytes} bytes")
     return total // record_bytes, record_bytes

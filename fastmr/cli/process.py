@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from fastmr.core.errors import FastmrError
@@ -19,7 +19,31 @@ class _Terminated(KeyboardInterrupt):
 def parse(parser: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Namespace:
     # argparse reads -t= as -t with nothing, and intermixed parsing loses what follows --.
     words = ["-t==" if word == "-t=" else word for word in words]
-    return (parser.parse_args if "--" in words else parser.parse_intermixed_args)(words)
+    read = parser.parse_known_args if "--" in words else parser.parse_known_intermixed_args
+    arguments, unknown = read(words)
+    if unknown:
+        flag = unknown[0].partition("=")[0]
+        hint = suggestion(flag, parser._option_string_actions) if flag.startswith("-") else ""
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
+    return arguments
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    from difflib import get_close_matches
+
+    close = get_close_matches(word, list(known), n=1, cutoff=0.7)
+    return f". Did you mean {close[0]}?" if close else ""
+
+
+def short_usage(parser: argparse.ArgumentParser) -> str:
+    """argparse's own lists every option, which would bury each error under twenty lines."""
+    shapes = {"+": "{}...", "*": "[{}...]", "?": "[{}]"}
+    words = []
+    for action in sorted(parser._actions, key=lambda action: bool(action.option_strings)):
+        if action.required or not action.option_strings:
+            value = shapes.get(str(action.nargs), "{}").format(action.metavar or action.dest)
+            words += [*action.option_strings[:1], value]
+    return " ".join(["%(prog)s", *words, "[OPTION...]"])
 
 
 def exit_status(parser: argparse.ArgumentParser, command: Callable[[], int | None]) -> int:

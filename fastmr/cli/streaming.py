@@ -24,6 +24,7 @@ from fastmr.streaming import properties
 from fastmr.streaming.classes import short_name
 from fastmr.streaming.environment import file_uri
 from fastmr.streaming.job import Request, describe_job
+from fastmr.watching.terminal import printable
 
 _STATUSES = {MissingInput: 2, BadSetting: 3, ExistingOutput: 4, OSError: 5}
 _INTERRUPTED = 6
@@ -55,13 +56,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-mapper", metavar="COMMAND", help="(the identity)")
     add("-combiner", metavar="COMMAND", help="it has to keep its keys")
     add("-reducer", metavar="COMMAND", help="or aggregate, or NONE for no reducers (the identity)")
-    for flag, (_, meaning) in _AS_SETTINGS.items():
-        add(flag, metavar="VALUE", help=meaning)
+    for flag, (row, meaning) in _AS_SETTINGS.items():
+        add(flag, metavar="N" if row is settings.REDUCERS else "CLASS", help=meaning)
     for flag in _DEBUG_SCRIPTS:
         add(flag, metavar="COMMAND", help="run it when an attempt fails")
     add("-lazyOutput", action="store_true", help="write no empty part")
     add("-io", metavar="ID", help="text or keyonlytext")
-    add("-cmdenv", action="extend", nargs="+", default=[], type=options.setting_pair, metavar="N=V")
+    add(
+        "-cmdenv",
+        action="extend",
+        nargs="+",
+        default=[],
+        type=options.setting_pair,
+        metavar="NAME=VALUE",
+        help="a variable for the commands",
+    )
     add("-verbose", action="store_true", help="print the settings")
     add("-help", "-info", action="help", help="the same as --help")
     options.add_job_options(parser)
@@ -75,7 +84,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="extend",
         nargs="+",
         type=options.setting_pair,
-        metavar="N=V",
+        metavar="NAME=VALUE",
         help="as -D",
     )
     old.add_argument("-additionalconfspec", dest="conf", action="append", help="as -conf")
@@ -92,7 +101,7 @@ def run(arguments: argparse.Namespace) -> int:
             result = _run(arguments, reporter)
         reporter.finish(result)
     except (JobFailed, FastmrError, OSError) as error:
-        print(f"fastmr streaming: {error}", file=sys.stderr)
+        print(f"fastmr streaming: {printable(str(error))}", file=sys.stderr)
         kind = error._kind if isinstance(error, JobFailed) else type(error)
         return next((status for cause, status in _STATUSES.items() if issubclass(kind, cause)), 1)
     except KeyboardInterrupt as error:

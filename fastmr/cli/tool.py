@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 
 from fastmr.cli import formats, options
-from fastmr.cli.process import exit_status, parse
+from fastmr.cli.process import exit_status, parse, short_usage
 from fastmr.cli.reporter import Reporter
 from fastmr.driver import Result
 from fastmr.job import Job, default_format, run_job, steps_of
@@ -23,10 +23,11 @@ def main(
     `parser` may hold arguments of your own, and `job` may be a function from all the parsed
     arguments to the job. If the job fails, the script exits with a message.
     """
-    parser = parser or argparse.ArgumentParser()
+    parser = parser or argparse.ArgumentParser(allow_abbrev=False)
     options.add_paths(parser)
     formats.add_format_options(parser)
     options.add_job_options(parser)
+    parser.usage = parser.usage or short_usage(parser)
     arguments = parse(parser, sys.argv[1:] if argv is None else argv)
     chosen = job if isinstance(job, Job) else job(arguments)
     results: list[Result] = []

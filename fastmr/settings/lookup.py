@@ -19,13 +19,15 @@ def _table_by_any_name() -> dict[str, Setting]:
 
 
 _RESERVED = ("mapreduce.", "mapred.", "io.", "textinputformat.", "fastmr.")
+# Hadoop's too, but likelier to be a user's own, so that nothing is taken for a slip so readily.
+_ALSO_HADOOPS = ("stream.", "fs.", "dfs.", "yarn.", "hadoop.", "fixedlengthinputformat.")
 # Common names that resemble ours or have no reserved prefix, and are no slips.
 _SURELY_HADOOPS = (
     r"mapred(uce)?\.(job\.(id|maps|tags|jar|queue\.?name|priority)|map\.tasks"
     r"|(map\.|reduce\.)?(child\.)?java\.opts|task\.(id|is\.?map|output\.dir|profile\.params)"
     r"|input\.fileinputformat\.inputdir|output\.fileoutputformat\.outputdir"
     r"|skip\.out\.dir|work\.output\.dir)"
-    r"|tmp(files|archives|jars)|map\.input\.(file|start|length)"
+    r"|tmp(files|archives|jars)|file\.blocksize|map\.input\.(file|start|length)"
     r"|map\.output\.key\.field\.separator|num\.key\.fields\.for\.partition"
 )
 _ONE_VARIABLE = r"mapreduce\.(map|reduce)\.env\.[^=\0]+"
@@ -107,6 +109,8 @@ def _about_unknown(name: str, known: Iterable[str]) -> list[str]:
         if slips <= (2 if len(close) > 18 or name.startswith(_RESERVED) else 1):
             raise BadSetting(f"there is no setting {name}. Did you mean {close}?")
         suggestion = f" Did you mean {close}?"
-    if name.startswith(_RESERVED):
+    if name.startswith("stream.") and not any(other.startswith("stream.") for other in known):
+        return [f"the setting {name} has no effect outside fastmr streaming."]
+    if name.startswith(_RESERVED + _ALSO_HADOOPS):
         return [f"the setting {name} has no effect in fastmr.{suggestion}"]
     return []

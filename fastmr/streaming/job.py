@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from fastmr.core.errors import BadInput, BadSetting
@@ -57,6 +57,7 @@ def describe_job(request: Request, settings: Settings, notices: list[str]) -> tu
     reducers = 1 if settings[REDUCERS] is None else settings[REDUCERS]
     reducers = 0 if request.reducer == "NONE" else reducers
     order, partition_fields = _key_fields(settings) if reducers else (None, None)
+    notices += _idle_settings(settings)
 
     def program(command: str | None, identity: str) -> Program | None:
         if command is None or short_name(command) == identity:
@@ -116,6 +117,20 @@ def describe_job(request: Request, settings: Settings, notices: list[str]) -> tu
         lazy_output=request.lazy_output or is_lazy,
         short_names=True,
     )
+
+
+def _idle_settings(settings: Settings) -> Iterator[str]:
+    """Hadoop passes over these in silence, and the output is then not in the order meant."""
+    comparator, partitioner = "KeyFieldBasedComparator", "KeyFieldBasedPartitioner"
+    for row, chooser, needed in [
+        (properties.COMPARATOR_OPTIONS, properties.COMPARATOR, comparator),
+        (properties.PARTITIONER_OPTIONS, properties.PARTITIONER, partitioner),
+        (properties.PARTITION_FIELDS, properties.PARTITIONER, partitioner),
+    ]:
+        if settings[row] and short_name(settings[chooser] or "") != needed:
+            yield f"the setting {row.name} has no effect without {chooser.name}={needed}."
+    if settings[row := properties.GROUP_COMPARATOR]:
+        yield f"the setting {row.name} has no effect in fastmr: a command sees lines, not groups."
 
 
 def _key_fields(settings: Settings) -> tuple[Fields | None, Fields | None]:

@@ -15,16 +15,22 @@ def _for_each_side(name: str, kind: Kind, default: object, meaning: str) -> dict
 
 
 INPUT_SEPARATOR = _for_each_side(
-    "stream.{}.input.field.separator", TEXT, "\t", "Between key and value, on the way in."
+    "stream.{}.input.field.separator", TEXT, "\t", "Between key and value in the command's input."
 )
 OUTPUT_SEPARATOR = _for_each_side(
-    "stream.{}.output.field.separator", SOME_TEXT, "\t", "Between the fields that it prints."
+    "stream.{}.output.field.separator",
+    SOME_TEXT,
+    "\t",
+    "Between the fields that the command prints.",
 )
 KEY_FIELDS = _for_each_side(
-    "stream.num.{}.output.key.fields", whole_number(1), 1, "How many of them make the key."
+    "stream.num.{}.output.key.fields",
+    whole_number(1),
+    1,
+    "How many of the printed fields make the key.",
 )
-INPUT_PIPE = _for_each_side("stream.{}.input", TEXT, None, "`text` or `keyonlytext`.")
-OUTPUT_PIPE = _for_each_side("stream.{}.output", TEXT, None, "`text` or `keyonlytext`.")
+INPUT_PIPE = _for_each_side("stream.{}.input", TEXT, None, "As `-io`, for this one pipe.")
+OUTPUT_PIPE = _for_each_side("stream.{}.output", TEXT, None, "As `-io`, for this one pipe.")
 PIPE_FORMATS = [*INPUT_PIPE.values(), *OUTPUT_PIPE.values()]
 IGNORE_KEY = _add(
     "stream.map.input.ignoreKey",
@@ -73,7 +79,7 @@ GROUP_COMPARATOR = _add(
     "mapreduce.job.output.group.comparator.class",
     TEXT,
     None,
-    "The same, and without effect: a command sees lines, not groups.",
+    "It has no effect, and earns a notice: a command sees lines, not groups.",
     "mapred.output.value.groupfn.class",
 )
 INPUTS = _add(
@@ -90,7 +96,7 @@ COMPARATOR_OPTIONS = _add(
     "mapreduce.partition.keycomparator.options",
     TEXT,
     None,
-    "Its keys, such as `-k1,1 -k2,2nr`.",
+    "The keys of KeyFieldBasedComparator, such as `-k1,1 -k2,2nr`.",
     "mapred.text.key.comparator.options",
 )
 PARTITIONER_OPTIONS = _add(
@@ -107,6 +113,6 @@ FIELD_SEPARATOR = _add(
     "mapreduce.map.output.key.field.separator",
     SOME_TEXT,
     "\t",
-    "Between a key's fields, for both of them.",
+    "Between a key's fields, for the comparator and the partitioner.",
     "map.output.key.field.separator",
 )

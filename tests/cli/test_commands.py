@@ -28,6 +28,22 @@ def test_help(command, name):
     assert done.out.startswith(f"usage: fastmr {name}".encode())
 
 
+@pytest.mark.parametrize(
+    ("words", "hint"),
+    [
+        ("wordcount in.txt -o out --memroy=1G", "Did you mean --memory?"),
+        ("wordcount in.txt -o out --reducer 2", "Did you mean --reducers?"),
+        ("wordcuont in.txt -o out", "Did you mean wordcount?"),
+        ("job.py in.txt -o out", "Did you mean run?"),
+        ("run job.py in.txt", "usage: fastmr run FILE.py INPUT... -o DIR [OPTION...]"),
+    ],
+)
+def test_a_wrong_command_line_gets_a_short_hint(command, words, hint):
+    done = command(*words.split())
+    assert (done.status, hint in done.err, os.path.exists("out")) == (2, True, False)
+    assert len(done.err.splitlines()) <= 3
+
+
 def test_wordcount_prints_its_choices_and_counters(command, scratch):
     done = command("wordcount", "in.txt", "-o", "out", "--memory", "64M", "--workers", 3)
     assert (done.status, done.out) == (0, b"")

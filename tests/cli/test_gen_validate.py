@@ -31,7 +31,7 @@ def fastmr(tmp_path, monkeypatch, capsys):
     ("options", "count", "length"),
     [
         ("1000", 10, 100),
-        ("--size 1M", 10485, 100),
+        ("1M", 10485, 100),
         ("1K --record-size 11", 93, 11),
         ("3M --record-size 1M", 3, 1 << 20),
         ("0", 0, 100),
@@ -83,8 +83,7 @@ def test_an_interrupted_gen_leaves_nothing(fastmr, monkeypatch):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("gen -o a", "give the size once"),
-        ("gen 1K --size 1K -o a", "give the size once"),
+        ("gen -o a", "required: SIZE"),
         ("gen lots -o a", "'lots'"),
         ("gen 99 -o a", "less than one record"),
         ("gen 1K --record-size 10 -o a", "from 11 bytes"),

@@ -33,6 +33,20 @@ def script(name, text):
     return write(name, f"#!/bin/sh\n{text}\n")
 
 
+@pytest.mark.parametrize(
+    ("setting", "notice"),
+    [
+        ("stream.map.output.separator=,", "Did you mean stream.map.output.field.separator?"),
+        ("stream.recordreader.begin=<a>", "has no effect in fastmr"),
+        ("mapred.text.key.comparator.options=-n", f"has no effect without {COMPARATOR}"),
+        ("num.key.fields.for.partition=1", "=KeyFieldBasedPartitioner"),
+        ("mapred.output.value.groupfn.class=KeyFieldBasedComparator", "lines, not groups"),
+    ],
+)
+def test_a_setting_that_does_nothing_gets_a_notice(stream, setting, notice):
+    assert notice in stream("a\n", "-mapper", "cat", "-D", setting, "--quiet")
+
+
 def test_no_shell_cuts_the_command():
     assert split_command("""a  'b c'"d"e \\f | $g ''""") == [
         "a",
