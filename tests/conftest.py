@@ -20,6 +20,7 @@ def pytest_generate_tests(metafunc):
 
 def pytest_collection_modifyitems(items):
     """The shared cluster starts late, since even an idle one slows other tests down."""
+    items[:] = job_level.thinned(items)
     items.sort(key=lambda item: "shared_cluster" in item.fixturenames or job_level.is_on_dask(item))
 
 

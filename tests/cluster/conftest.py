@@ -1,16 +1,12 @@
 import pytest
 
-from tests.cluster.job_level import NO_TWINS
+from tests.cluster.job_level import STEADY
 from tests.faults.runs import Runner, write_numbers
-from tests.support import MAX_SPLIT
 
 
 class SteadyRunner(Runner):
-    """A small file is one map with one attempt, however busy the machine is."""
-
     def __call__(self, *arguments, settings=None, **options):
-        steady = NO_TWINS | {MAX_SPLIT: 1 << 20} | (settings or {})
-        return super().__call__(*arguments, settings=steady, **options)
+        return super().__call__(*arguments, settings=STEADY | (settings or {}), **options)
 
 
 @pytest.fixture

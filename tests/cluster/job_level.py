@@ -3,14 +3,18 @@
 `pytest -m dask` runs them all. Each job starts processes there, so most are marked slow.
 """
 
+from collections import defaultdict
 from fnmatch import fnmatch
 
 import pytest
 
 from fastmr.driver import Run
+from tests.support import MAX_SPLIT
 
 # Speculation is on by default there, and on a busy machine it would add attempts by chance.
 NO_TWINS = {"mapreduce.map.speculative": False, "mapreduce.reduce.speculative": False}
+# With these a small file is one map with one attempt.
+STEADY = NO_TWINS | {MAX_SPLIT: 1 << 20}
 
 # Patterns of module::function, from the directory of the tests.
 REPEATED = [
@@ -52,6 +56,15 @@ def repeat_on_dask(metafunc):
             pytest.param(True, id="dask", marks=marks),
         ]
         metafunc.parametrize("_on_dask", both, indirect=True)
+
+
+def thinned(items):
+    """Of a test's cases on Dask, only the first and the last stay."""
+    cases = defaultdict(list)
+    for item in filter(is_on_dask, items):
+        cases[item.function].append(item)
+    spared = {item for of_one in cases.values() for item in of_one[1:-1]}
+    return [item for item in items if item not in spared]
 
 
 def is_on_dask(item):

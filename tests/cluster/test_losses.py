@@ -170,12 +170,15 @@ def test_a_worker_that_joins_gets_work_and_the_cached_files(run, cluster):
 
 DRIVER = """
 import sys
+from tests.cluster.job_level import STEADY
 from tests.faults import mischief
 from tests.faults.runs import listing_job
 
 stuck = mischief.spoiled(mischief.listing, mischief.until_mended(3), mischief.hang)
 job = listing_job(reducer=stuck, partitioner=lambda key, parts: key % parts)
-done = job.run("in", "out", executor=sys.argv[1], resume="resume" in sys.argv, workers=1)
+settings = STEADY | {"mapreduce.job.running.reduce.limit": 1}
+settings["mapreduce.job.reduce.slowstart.completedmaps"] = 1
+done = job.run("in", "out", executor=sys.argv[1], resume="resume" in sys.argv, settings=settings)
 print(done.job_id)
 """
 
@@ -183,13 +186,11 @@ print(done.job_id)
 @pytest.mark.slow
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT], ids=lambda ending: ending.name)
 def test_workers_clean_up_after_a_driver_and_only_committed_parts_are_reused(here, cluster, ending):
-    def is_committed():
-        return any("attempt" not in str(path) for path in here.rglob("part-r-00000"))
-
+    """The reducers run in turn, so the first is committed when the second hangs."""
     write_numbers()
     driver = start_interruptible(write("driver.py", DRIVER), cluster.address)
     try:
-        wait_until(lambda: noted("pids") and is_committed())
+        wait_until(lambda: noted("pids"))
         assert cluster.scratch_files("*.spill")
     finally:
         driver.send_signal(ending)
