@@ -1,7 +1,7 @@
 """Convert lines of name TAB amount to Parquet or a SequenceFile, in a map-only job.
 
 fastmr run examples/convert.py sales.tsv -o sales-parquet
-fastmr run examples/convert.py sales.tsv -o sales-seq --output-format sequence --compression gzip
+fastmr run examples/convert.py sales.tsv -o seq --output-format sequence --output-compression gzip
 """
 
 import fastmr

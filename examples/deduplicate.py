@@ -16,7 +16,7 @@ def earliest(line, places):
 
 
 # Bytes that end at LF alone, so that a CR, or text in any encoding, stays as it is.
-exact_lines = fastmr.TextInput(encoding=None, delimiter=b"\n")
+exact_lines = fastmr.TextInput(encoding=None, line_end=b"\n")
 firsts = fastmr.Job(mapper=place, combiner=earliest, reducer=earliest, input_format=exact_lines)
 in_order = fastmr.Job(
     mapper=fastmr.Inverse(), reducer=lambda _, lines: [(next(lines), None)], total_order=True

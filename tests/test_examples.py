@@ -85,7 +85,14 @@ def test_convert(here):
     rows = parquet.read_table("columns").to_pylist()
     assert rows == [{"name": "a", "amount": 1}, {"name": "b", "amount": 2}]
     example(
-        "convert", "in.tsv", "-o", "seq", "--output-format", "sequence", "--compression", "gzip"
+        "convert",
+        "in.tsv",
+        "-o",
+        "seq",
+        "--output-format",
+        "sequence",
+        "--output-compression",
+        "gzip",
     )
     source = fastmr.Input("seq", fastmr.SequenceFileInput())
     assert collect(source, reducers=0) == [("a", 1), ("b", 2)]

@@ -82,28 +82,27 @@ _READING: _Flags = {
     "--header": ("header", _switch("each file's first row names its columns")),
     "--dicts": ("dicts", _switch("give the mapper rows as dicts, by those names")),
     "--skip-rows": ("skip_rows", _valued("N", "leave out a title of N rows", type=int)),
-    "--quotes": ("quoted", _switch("fields may be in double quotes (unless cut at tabs)")),
-    "--no-quotes": ("quoted", _switch("a double quote is a character like any other", False)),
+    "--quotes": ("quotes", _switch("fields may be in double quotes (unless cut at tabs)")),
+    "--no-quotes": ("quotes", _switch("a double quote is a character like any other", False)),
     "--ragged": ("ragged", _switch("allow rows of different lengths")),
     "--input-columns": ("columns", _valued("LIST", "read only these, of Parquet", type=comma_list)),
     "--allow-pickle": ("allow_pickle", _switch("read pickled pairs, which can run any code")),
 }
 _WRITING: _Flags = {
     "--output-format": ("", _one_of(_OUTPUTS)),
-    "--compression": (
+    "--output-compression": (
         "compression",
         _valued("CODEC", "gzip, deflate, bzip2, zstd, xz, lz4, snappy or none"),
     ),
     "--output-columns": ("columns", _valued("LIST", "the columns' names", type=comma_list)),
     "--output-header": ("header", _switch("begin each CSV part with those names")),
-    "--output-delimiter": ("delimiter", _valued("CHAR", "between CSV's fields", type=_delimiter)),
+    "--output-delimiter": ("delimiter", _valued("CHAR", "between fields", type=_delimiter)),
     "--output-encoding": ("encoding", _valued("NAME", "of text and CSV (utf-8)")),
     "--escape-formulas": (
         "escape_formulas",
         _switch("keep CSV cells that a spreadsheet would evaluate as text"),
     ),
 }
-_ALIASES = {"--compression": ["--output-compression"]}
 
 
 def add_format_options(parser: argparse.ArgumentParser) -> None:
@@ -111,9 +110,8 @@ def add_format_options(parser: argparse.ArgumentParser) -> None:
     for title, flags in (("reading input", _READING), ("writing output", _WRITING)):
         group = parser.add_argument_group(title)
         for flag, (_, details) in flags.items():
-            names = [flag, *_ALIASES.get(flag, ())]
-            if free := [name for name in names if name not in parser._option_string_actions]:
-                group.add_argument(*free, dest=flag, default=argparse.SUPPRESS, **details)
+            if flag not in parser._option_string_actions:
+                group.add_argument(flag, dest=flag, default=argparse.SUPPRESS, **details)
 
 
 def input_format_of(
@@ -177,7 +175,7 @@ def _chosen(
     setters: dict[str, str] = {}
     for flag, value in given.items():
         parameter = flags[flag][0]
-        if parameter not in accepted or (flag == "--delimiter" and "header" not in accepted):
+        if parameter not in accepted:
             raise argparse.ArgumentTypeError(
                 f"{flag} does not apply to {kind.__name__}. See {next(iter(flags))}"
             )

@@ -32,7 +32,7 @@ class CsvInput(DecodedInput):
     """Rows as lists of str or, with `dicts`, by the header's names. Empty rows are passed over.
 
     `delimiter` is a comma for a name that ends in .csv, and otherwise a tab; a first line such as
-    sep=; overrides it. Fields may be `quoted` as in RFC 4180, which by default holds for every
+    sep=; overrides it. Fields may be in `quotes` as in RFC 4180, which by default holds for every
     delimiter but a tab. With `header` or `dicts`, each file's first row names its columns;
     `skip_rows` rows before it, empty or not, are left out. Every row must have as many fields as
     its file's first, unless `ragged`.
@@ -44,7 +44,7 @@ class CsvInput(DecodedInput):
         delimiter: str | None = None,
         header: bool = False,
         dicts: bool = False,
-        quoted: bool | None = None,
+        quotes: bool | None = None,
         skip_rows: int = 0,
         ragged: bool = False,
         encoding: str | None = "utf-8",
@@ -64,7 +64,7 @@ class CsvInput(DecodedInput):
         self.delimiter = delimiter
         self.header = header or dicts
         self.dicts = dicts
-        self.quoted = quoted
+        self.quotes = quotes
         self.skip_rows = skip_rows
         self.ragged = ragged
 
@@ -125,7 +125,7 @@ class CsvInput(DecodedInput):
 
     def _header_problem(self, top: RowSource, names: list[Any], dialect: Dialect) -> str | None:
         cells = top.cells()
-        if self.quoted is None and not dialect.quoted and (found := dialects.quoted_header(cells)):
+        if self.quotes is None and not dialect.quoted and (found := dialects.quoted_header(cells)):
             return found
         with suppress(BadRecord):
             if found := dialects.title_for_header(cells, top.next_cells):
@@ -136,7 +136,7 @@ class CsvInput(DecodedInput):
         declared = dialects.declared_delimiter(head)
         by_name = "," if bare_name(file).endswith(".csv") else "\t"
         delimiter = declared or self.delimiter or by_name
-        quoted = delimiter != "\t" if self.quoted is None else self.quoted
+        quoted = delimiter != "\t" if self.quotes is None else self.quotes
         return Dialect(delimiter, quoted, declared is not None)
 
     def _delimiters(self, settings: Settings) -> str:

@@ -1,8 +1,7 @@
 """What the formats that read lines have in common: any codec, store and encoding."""
 
-import copy
 from collections.abc import Generator
-from typing import Any, Self, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from fastmr.core.errors import BadInput
 from fastmr.formats import codecs
@@ -27,14 +26,6 @@ class DecodedInput(InputFormat):
         self.errors = errors
         self.compression = checked_compression(compression)
         self.is_native = self.encoding is None or (self.encoding, errors) == ("utf-8", "strict")
-
-    def with_decoding(self, **decoding: Any) -> Self:
-        """A copy with another `encoding`, `errors` or `compression`."""
-        changed = copy.copy(self)
-        now: dict[str, Any]
-        now = {"encoding": self.encoding, "errors": self.errors, "compression": self.compression}
-        DecodedInput.__init__(changed, **now | decoding)
-        return changed
 
     def is_stream(self, file: InputFile, settings: Settings) -> bool:
         """Whether the file can be read only from its start."""

@@ -80,7 +80,7 @@ def quoted_header(header: Sequence[bytes]) -> str | None:
     if any(len(name) > 1 and name[:1] == name[-1:] == b'"' for name in header):
         return (
             "the header has names in quotes, which between tabs may be plain text. Say which "
-            "they are, with --quotes or quoted=True, or with --no-quotes or quoted=False"
+            "they are, with --quotes or quotes=True, or with --no-quotes or quotes=False"
         )
     return None
 

@@ -5,7 +5,6 @@ from functools import cache
 
 from fastmr.core.errors import BadInput
 
-_LINE_SYNTAX = '\t\n\r ",;'
 _LOWEST_TRAILING_BYTE = 0x30  # In any of Python's multi-byte encodings that extend ASCII.
 
 
@@ -17,16 +16,6 @@ def input_encoding(encoding: str, errors: str) -> str:
         return codecs.lookup(encoding).name.removesuffix("-sig")
     except (LookupError, UnicodeError) as error:
         raise ValueError(str(error)) from None
-
-
-def checked_encoding(encoding: str, errors: str) -> str:
-    """The standard name of an encoding that extends ASCII, as one for output has to."""
-    name = input_encoding(encoding, errors)
-    if _LINE_SYNTAX.encode(name) != _LINE_SYNTAX.encode("ascii"):
-        raise ValueError(
-            f"text cannot be written in {encoding}, because its line ends are not ASCII's"
-        )
-    return name
 
 
 @cache

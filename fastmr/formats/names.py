@@ -3,6 +3,8 @@
 import os
 import re
 
+NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"  # The value of a name=value directory for None.
+
 _LOCAL_SCHEME = r"(?i)(?:file|local):(?://(?:localhost(?=/))?|(?=/))|file:"
 
 

@@ -7,12 +7,12 @@ from typing import Any
 
 from fastmr.core.errors import UnusableRecord, shown
 from fastmr.formats.base import Workbench
+from fastmr.formats.names import NULL_PARTITION
 from fastmr.formats.output import Destination, OutputFormat, Writer
 from fastmr.formats.routing import Router
 from fastmr.formats.text_output import TextOutput
 from fastmr.settings import Settings
 
-_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 _LONGEST_NAME = 255
 # What means something in a path, a glob, a URL or a shell, and bytes that are no text.
 _UNSAFE = re.compile(r"[^\w .+-]")
@@ -62,7 +62,7 @@ class PartitionedOutput(OutputFormat):
 
 def _escaped(field: object) -> str:
     if field is None:
-        return _NO_VALUE
+        return NULL_PARTITION
     text = field.decode("utf-8", "surrogateescape") if isinstance(field, bytes) else str(field)
     errors = "surrogateescape" if isinstance(field, bytes) else "surrogatepass"
     return _UNSAFE.sub(

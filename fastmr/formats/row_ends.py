@@ -28,7 +28,7 @@ LEAST_REACH = 16 << 20
 
 NEVER_CLOSED = (
     "a quoted field is never closed. If quotes are ordinary characters in this file, "
-    "use --no-quotes or quoted=False"
+    "use --no-quotes or quotes=False"
 )
 
 
@@ -91,7 +91,7 @@ class RowEnds(RecordEnds):
                 start,
                 f"a quoted field is not closed within {self._reach - 2} bytes. If it is that long, "
                 f"raise {MAX_FIELD.name}; if quotes are ordinary characters in this file, "
-                "use --no-quotes or quoted=False",
+                "use --no-quotes or quotes=False",
             )
         if at_end and scan.inside and scan.spans_lines:
             raise self._hopeless(start, NEVER_CLOSED)

@@ -77,7 +77,7 @@ cdef class RowSource(LineSource):
         if self._fault == TEXT_AFTER_QUOTE:
             message = (
                 f"column {column} goes on after its closing quote. Check --delimiter or, if quotes "
-                "are ordinary characters in this file, use --no-quotes or quoted=False")
+                "are ordinary characters in this file, use --no-quotes or quotes=False")
         elif self._fault == LONG_FIELD:
             message = (
                 f"column {column} is longer than {self._longest_field} bytes. "

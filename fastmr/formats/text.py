@@ -6,13 +6,11 @@ from fastmr.formats.encodings import encoded
 from fastmr.formats.lines import KeyValueSource, LineSource
 from fastmr.settings import KEY_VALUE_SEPARATOR, RECORD_DELIMITER, Settings
 
-__all__ = ["DecodedInput", "KeyValueTextInput", "TextInput"]
-
 
 class TextInput(DecodedInput):
     """Lines without their ends (LF, CR LF or CR), as str, or as bytes if `encoding` is None.
 
-    `errors` is one of Python's error handlers. `delimiter` takes the place of line ends, as the
+    `errors` is one of Python's error handlers. `line_end` takes the place of line ends, as the
     setting textinputformat.record.delimiter does. `compression` names the codec, or is "none",
     where a file's suffix does not tell.
     """
@@ -22,44 +20,44 @@ class TextInput(DecodedInput):
         *,
         encoding: str | None = "utf-8",
         errors: str = "strict",
-        delimiter: str | bytes | None = None,
+        line_end: str | bytes | None = None,
         compression: str | None = None,
     ) -> None:
         super().__init__(encoding, errors, compression)
-        if delimiter is not None and not delimiter:
-            raise ValueError("the delimiter cannot be empty")
-        self.delimiter = delimiter
+        if line_end is not None and not line_end:
+            raise ValueError("line_end cannot be empty")
+        self.line_end = line_end
 
     def open_source(self, split: Split, bench: Workbench) -> LineSource:
         return self.open_lines(split, bench, LineSource)
 
     def _record_delimiter(self, settings: Settings) -> str | bytes:
-        delimiter: str | bytes = self.delimiter or settings[RECORD_DELIMITER] or b""
+        delimiter: str | bytes = self.line_end or settings[RECORD_DELIMITER] or b""
         return delimiter
 
 
 class KeyValueTextInput(TextInput):
-    """Lines as (key, value), cut at the first `separator`, by default a tab. A line without one
+    """Lines as (key, value), cut at the first `delimiter`, by default a tab. A line without one
     is all key, and its value is empty."""
 
     def __init__(
         self,
         *,
-        separator: str | None = None,
+        delimiter: str | None = None,
         encoding: str | None = "utf-8",
         errors: str = "strict",
-        delimiter: str | bytes | None = None,
+        line_end: str | bytes | None = None,
         compression: str | None = None,
     ) -> None:
         super().__init__(
-            encoding=encoding, errors=errors, delimiter=delimiter, compression=compression
+            encoding=encoding, errors=errors, line_end=line_end, compression=compression
         )
-        if separator == "":
-            raise ValueError("the separator cannot be empty")
-        self.separator = separator
+        if delimiter == "":
+            raise ValueError("the delimiter cannot be empty")
+        self.delimiter = delimiter
 
     def open_source(self, split: Split, bench: Workbench) -> KeyValueSource:
-        separator = self.separator or bench.settings[KEY_VALUE_SEPARATOR]
+        separator = self.delimiter or bench.settings[KEY_VALUE_SEPARATOR]
         if self.encoding is None:
-            separator = encoded(separator, None, "separator")
+            separator = encoded(separator, None, "delimiter")
         return self.open_lines(split, bench, KeyValueSource, separator=separator)

@@ -7,12 +7,11 @@ from fastmr.core.errors import BadSetting
 from fastmr.core.files import OutputFile
 from fastmr.formats.base import Workbench
 from fastmr.formats.codecs import Codec, by_name
+from fastmr.formats.content import UNCOMPRESSED
 from fastmr.formats.output import Destination, OutputFormat
 from fastmr.formats.text_writer import TextWriter
 from fastmr.settings import SEPARATOR, Settings
 from fastmr.settings.outputs import COMPRESS_OUTPUT, OUTPUT_CODEC
-
-NO_COMPRESSION = "none"
 
 # Encodings that put a byte-order mark before whatever they encode, and the same ones without it.
 _MARKED = {"utf-8-sig": "utf-8", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}
@@ -22,7 +21,7 @@ def output_codec(compression: str | None, settings: Settings) -> Codec | None:
     """The codec of a format's `compression=` or, if that is None, of Hadoop's settings."""
     if compression is None:
         return _writable(settings[OUTPUT_CODEC]) if settings[COMPRESS_OUTPUT] else None
-    return None if str(compression).lower() == NO_COMPRESSION else _writable(compression)
+    return None if str(compression).lower() == UNCOMPRESSED else _writable(compression)
 
 
 def _writable(name: str) -> Codec:
@@ -69,7 +68,7 @@ class EncodedOutput(OutputFormat):
 class TextOutput(EncodedOutput):
     """A line for each pair: the key's fields and then the value's, with nothing escaped.
 
-    `separator` defaults to the setting mapreduce.output.textoutputformat.separator, a tab.
+    `delimiter` defaults to the setting mapreduce.output.textoutputformat.separator, a tab.
     `compression` names a codec, whose suffix the parts then get, or is "none". It defaults to
     what Hadoop's settings say.
     """
@@ -77,13 +76,13 @@ class TextOutput(EncodedOutput):
     def __init__(
         self,
         *,
-        separator: str | None = None,
+        delimiter: str | None = None,
         encoding: str = "utf-8",
         errors: str = "strict",
         compression: str | None = None,
     ) -> None:
         super().__init__(encoding, errors, compression)
-        self.separator = separator
+        self.delimiter = delimiter
         self.is_native = self._unmarked == "utf-8"
 
     def check(self, settings: Settings) -> None:
@@ -98,10 +97,10 @@ class TextOutput(EncodedOutput):
         )
 
     def _separator(self, settings: Settings) -> bytes:
-        separator: str = settings[SEPARATOR] if self.separator is None else self.separator
+        separator: str = settings[SEPARATOR] if self.delimiter is None else self.delimiter
         try:
             return separator.encode(self._unmarked, "surrogateescape")
         except UnicodeEncodeError:
             raise BadSetting(
-                f"the separator {separator!r} cannot be written in {self.encoding}"
+                f"the delimiter {separator!r} cannot be written in {self.encoding}"
             ) from None

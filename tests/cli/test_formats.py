@@ -53,7 +53,7 @@ def needs_extra(name):
 def test_every_output_is_printed_and_read_again(succeed, name, printed, compression):
     needs_extra(name)
     compression = compression.replace("gzip", "deflate") if name == "avro" else compression
-    succeed(f"wordcount in.txt -o out --output-format {name} --compression {compression}")
+    succeed(f"wordcount in.txt -o out --output-format {name} --output-compression {compression}")
     assert succeed("cat out") == printed
     if name != "sequence":  # Its values are numbers.
         succeed(f"grep [a-z]at out -o found --input-format {name}")
@@ -94,7 +94,15 @@ def test_flags_change_a_jobs_own_formats_and_keep_their_other_options(capsys):
             "x", fastmr.CsvOutput(columns=["x", "y"], header=True)
         ),
     )
-    words = [write("in.csv", "a;b\n1;2\n"), "-o", "out", "--delimiter", ";", "--compression", "gz"]
+    words = [
+        write("in.csv", "a;b\n1;2\n"),
+        "-o",
+        "out",
+        "--delimiter",
+        ";",
+        "--output-compression",
+        "gz",
+    ]
     fastmr.main(job, argv=words)
     assert gzip.decompress(Path("out/x=1/part-r-00000.csv.gz").read_bytes()) == b"x,y\n1,2\n"
 
@@ -124,11 +132,11 @@ def test_each_format_can_be_made_again_from_its_attributes(module, name, _):
     ("flags", "words"),
     [
         ("--output-format xml", "invalid choice"),
-        ("--compression rar", "not a codec"),
+        ("--output-compression rar", "not a codec"),
         ("--input-compression rar", "not a codec"),
         ("--header", "--header does not apply to TextInput. See --input-format"),
         ("--delimiter ,", "--delimiter does not apply"),
-        ("--output-format pairs --compression gzip", "does not apply to PairsOutput"),
+        ("--output-format pairs --output-compression gzip", "does not apply to PairsOutput"),
         ("--bytes --encoding latin-1", "not allowed with"),
         ("--bytes --input-format jsonl", "JSON is text"),
         ("--output-encoding nope", "nope"),
@@ -151,7 +159,7 @@ def test_cat_goes_by_content_where_names_say_nothing(succeed):
 
 
 @pytest.mark.parametrize(
-    "name", ["text --compression gzip", "sequence", "avro", "parquet", "pairs"]
+    "name", ["text --output-compression gzip", "sequence", "avro", "parquet", "pairs"]
 )
 def test_cat_names_a_file_that_is_cut_short(command, succeed, name):
     needs_extra(name)

@@ -51,7 +51,7 @@ def test_a_host_program_whose_worker_is_stuck_with_the_gil(here, number):
         "sort a.txt a.txt a.txt a.txt -o out --memory 4G -Dmapreduce.task.io.sort.mb=1000",
         "sort -k2,2 a.txt a.txt a.txt a.txt -o out --memory 32M",
         "wordcount a.txt a.txt -o out",
-        "wordcount a.txt.gz -o out --compression xz",
+        "wordcount a.txt.gz -o out --output-compression xz",
         "grep a.*b.*c.*d a.txt a.txt -o out",
         "streaming -input a.txt -output out -mapper cat -reducer cat",
     ],

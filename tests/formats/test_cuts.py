@@ -90,7 +90,7 @@ def test_lines_in_pieces_and_in_parts_of_them(small_pieces, delimiter, longest):
         [(offset, line) for offset, line in found if len(line) <= longest],
         [offset for offset, line in found if len(line) > longest],
     )
-    text = fastmr.TextInput(encoding=None, delimiter=delimiter)
+    text = fastmr.TextInput(encoding=None, line_end=delimiter)
     plain = Reader(write("in.txt", data), text, {MAX_LINE: longest}, skip=True)
     for size in (1, 7, 100):
         assert plain.read(every(plain.whole, size))[:2] == expected

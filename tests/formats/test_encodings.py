@@ -36,7 +36,7 @@ def test_the_same_lines_in_any_layout(monkeypatch, encoding, lines, delimiter):
     monkeypatch.setattr(transcoding, "_STEP", 3)
     monkeypatch.setattr(pieces, "SMALLEST_FILE", 1)
     data = (delimiter or "\r\n").join(lines * 3).encode(encoding)
-    format = fastmr.TextInput(encoding=encoding, delimiter=delimiter)
+    format = fastmr.TextInput(encoding=encoding, line_end=delimiter)
     for name, stored in (("in.txt", data), ("in.gz", gzip.compress(data))):
         for size in (1, 2, 7):
             reader = Reader(write(name, stored), format, {MAX_SPLIT: size})
@@ -129,5 +129,5 @@ def test_the_codec_can_be_named():
     stored = gzip.compress(b"a\n", mtime=0)
     assert records(write("in", stored), fastmr.TextInput(compression="gzip")) == ["a"]
     assert records(write("in.gz", "a\n"), fastmr.TextInput(compression="none")) == ["a"]
-    as_it_is = fastmr.TextInput(compression="none", encoding=None, delimiter=b"none")
+    as_it_is = fastmr.TextInput(compression="none", encoding=None, line_end=b"none")
     assert records("in", as_it_is) == [stored]

@@ -26,7 +26,7 @@ MARK = b"\xef\xbb\xbf"
 
 
 def with_offsets(delimiter, split_size):
-    source = fastmr.Input("in.txt", fastmr.TextInput(encoding=None, delimiter=delimiter))
+    source = fastmr.Input("in.txt", fastmr.TextInput(encoding=None, line_end=delimiter))
     return collect(source, mapper=fastmr.Mapper, reducers=0, settings={MAX_SPLIT: split_size})
 
 

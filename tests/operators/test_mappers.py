@@ -16,7 +16,7 @@ def test_words_are_cut_at_ascii_white_space_only():
 
 
 def test_words_do_not_cross_a_record_delimiter():
-    source = fastmr.Input(write("in.txt", "a b;c\nd;"), fastmr.TextInput(delimiter=";"))
+    source = fastmr.Input(write("in.txt", "a b;c\nd;"), fastmr.TextInput(line_end=";"))
     assert collect(source, mapper=fastmr.Words(), reducers=0) == [(word, 1) for word in "abcd"]
 
 

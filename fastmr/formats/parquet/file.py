@@ -12,7 +12,7 @@ from fastmr.core.control import Control
 from fastmr.core.errors import BadInput, DamagedFile, FastmrError
 from fastmr.formats.base import InputFile
 from fastmr.formats.framing import Frames
-from fastmr.formats.names import is_partition
+from fastmr.formats.names import NULL_PARTITION, is_partition
 from fastmr.formats.parquet import MAGIC
 from fastmr.settings.inputs import MAX_BLOCK
 
@@ -23,7 +23,6 @@ _BATCH_BYTES = 2 << 20
 _PROBE_ROWS = 16
 _BUFFER_BYTES = 64 << 10  # For each column.
 _ENCRYPTED = b"PARE"
-_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 class ParquetFile:
@@ -154,4 +153,4 @@ def _partitions(path: str, columns: list[str]) -> Iterator[tuple[str, str | None
     for directory in filter(is_partition, path.split("/")[:-1]):
         name, _, value = directory.partition("=")
         if name.casefold() not in known:
-            yield name, None if value == _NO_VALUE else unquote(value)
+            yield name, None if value == NULL_PARTITION else unquote(value)

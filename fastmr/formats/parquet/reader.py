@@ -16,6 +16,7 @@ import pyarrow as pa
 from fastmr.core.errors import BadInput, BadRecord, shown
 from fastmr.formats.base import Split, Workbench
 from fastmr.formats.framing import has_split_size
+from fastmr.formats.named_rows import loosely
 from fastmr.formats.parquet.file import MOST_IN_BATCH, ParquetFile
 from fastmr.formats.parquet.values import UNCONVERTIBLE, numpy_array, python_values
 from fastmr.formats.typed.batches import BatchedSource, as_dicts
@@ -159,7 +160,7 @@ class ParquetSource(BatchedSource):
         counts = Counter(self.names)
         for wanted in self._columns if self.file_rows else ():  # An empty part may have no columns.
             found = [wanted] * counts[wanted] or [
-                name for name in self.names if _loosely(name) == _loosely(wanted)
+                name for name in self.names if loosely(name) == loosely(wanted)
             ]
             if len(found) != 1:
                 have = f"{len(found)} columns named" if found else "no column"
@@ -169,7 +170,3 @@ class ParquetSource(BatchedSource):
                 )
             names += found
         return names
-
-
-def _loosely(name: str) -> str:
-    return " ".join(name.split()).casefold()
