@@ -32,7 +32,9 @@ def changed_modules(
 
     `directory` was given to loaded_modules(), and workers have `modules` first on their path.
     """
-    files = {name: _file_of(name, modules) or path for name, (_, path, _) in recorded.items()}
+    files = {
+        name: _file_now(name, kind, path, modules) for name, (kind, path, _) in recorded.items()
+    }
     sources: dict[str, bytes] = {}
     differing = set(recorded)
     for name, (kind, _, mark) in recorded.items():
@@ -72,6 +74,13 @@ def _parsed(source: bytes, name: str, path: str) -> list[Statement]:
     is_package = os.path.basename(path) == "__init__.py"
     with warnings.catch_warnings(action="ignore"):  # Importing it has given them, or will.
         return statements_of(source, name, name if is_package else name.rpartition(".")[0])
+
+
+def _file_now(name: str, kind: str, path: str, modules: Sequence[str]) -> str:
+    found = _file_of(name, modules) or path
+    # A package may take on the file of one that is installed beside it, as Dask's tlz does.
+    is_beside = found.rpartition("-packages/")[0] == path.rpartition("-packages/")[0]
+    return path if kind == INSTALLED and is_beside else found
 
 
 def _file_of(name: str, modules: Sequence[str]) -> str | None:

@@ -166,6 +166,17 @@ def test_a_module_edited_after_it_was_loaded_is_never_current(here):
     assert changed_modules(run_worker(here, edit), [], "saved") == ["late"]
 
 
+def test_a_package_that_stands_for_another_is_current(here, monkeypatch):
+    write("site-packages/real.py", "")
+    write("site-packages/alias.py", "import real, sys; sys.modules['alias'] = real")
+    write("jobs.py", "import alias")
+    recorded = run_worker(here, "")
+    monkeypatch.syspath_prepend(here / "site-packages")
+    assert changed_modules(recorded, [], "saved") == []
+    write("nearer/alias.py", "")
+    assert changed_modules(recorded, [], "saved", [str(here / "nearer")]) == ["alias"]
+
+
 def test_a_module_is_looked_for_where_workers_would_find_it_now(here):
     write("jobs.py", "def mapper(x): return 1")
     recorded = run_worker(here)
