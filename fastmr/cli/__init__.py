@@ -41,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     command.add_arguments(parser)
     parser.usage = short_usage(parser)
-    arguments = parse(parser, words[1:])
+    arguments = parse(parser, ["--help"] if words[1:] == ["-h"] else words[1:])
     return exit_status(parser, lambda: command.run(arguments))
 
 
@@ -54,10 +54,11 @@ def _command_named(words: Sequence[str]) -> str:
         epilog="fastmr COMMAND --help describes a command.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("command", metavar="COMMAND", help=argparse.SUPPRESS)
+    parser.add_argument("command", nargs="?", default="", metavar="COMMAND", help=argparse.SUPPRESS)
     parser.add_argument("--version", action="version", version=f"fastmr {__version__}")
     name: str = parser.parse_args(words).command
     if name not in COMMANDS:
         hint = suggestion("run" if name.endswith(".py") else name, COMMANDS)
-        parser.error(f"there is no command {name!r}{hint}\nThe commands: {', '.join(COMMANDS)}")
+        problem = f"there is no command {name!r}{hint}" if name else "a COMMAND is required"
+        parser.error(f"{problem}\nThe commands: {', '.join(COMMANDS)}")
     return name

@@ -49,11 +49,13 @@ def _load(path: str) -> Job:
     sys.argv[:] = [path]
     try:
         exec(compile(source, module.__file__, "exec"), vars(module))
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # A status of 0 would pass for a finished job.
         from fastmr.tracebacks import describe
 
         raise JobFailed(f"while loading {path}:\n{describe(error)}") from None
     job = getattr(module, "job", None)
     if not isinstance(job, Job):
-        raise JobFailed(f"{path} has to set job = fastmr.Job(...) at its top level")
+        raise JobFailed(
+            f"{path} has to set job = fastmr.Job(...) at its top level. It is not run as __main__"
+        )
     return job

@@ -5,6 +5,7 @@ zcat sales.csv.gz | fastmr sort -t, -k3,3nr -k1,1 | head
 """
 
 import argparse
+import functools
 import os
 import sys
 from contextlib import ExitStack
@@ -26,7 +27,12 @@ from fastmr.tasks.stage import Feed, Recipe
 _SMALLEST_BUFFER = 64 * KB
 
 
+# To sort(1), -h is an order. Help in place of the sorted lines, and a status of 0, would mislead.
+Parser = functools.partial(argparse.ArgumentParser, add_help=False)
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--help", action="help", help="show this help message and exit")
     parser.add_argument(
         "inputs", nargs="*", metavar="INPUT", help="a file, directory or glob (standard input)"
     )

@@ -208,6 +208,8 @@ class Command:
         for word in self._words:
             if os.path.isfile(word) and not os.path.exists(os.path.join(self._directory, word)):
                 how = f"exited with status {status}. It runs elsewhere, so give {word} with -files"
+        if {"|", "<", ">", "&&", ";"}.intersection(self._words):
+            how = f"exited with status {status}. No shell runs it; for one, write sh -c '...'"
         if status < 0:
             how = f"was ended by signal {-status} ({signal.strsignal(-status)})"
         tail = self._tail.decode("utf-8", "backslashreplace").rstrip()

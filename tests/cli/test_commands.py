@@ -35,6 +35,8 @@ def test_help(command, name):
         ("wordcount in.txt -o out --reducer 2", "Did you mean --reducers?"),
         ("wordcuont in.txt -o out", "Did you mean wordcount?"),
         ("job.py in.txt -o out", "Did you mean run?"),
+        ("sort -h in.txt -o out", "unrecognized arguments: -h"),
+        ("", "The commands: run, wordcount"),
         ("run job.py in.txt", "usage: fastmr run FILE.py INPUT... -o DIR [OPTION...]"),
     ],
 )
@@ -42,6 +44,11 @@ def test_a_wrong_command_line_gets_a_short_hint(command, words, hint):
     done = command(*words.split())
     assert (done.status, hint in done.err, os.path.exists("out")) == (2, True, False)
     assert len(done.err.splitlines()) <= 3
+
+
+def test_a_file_that_exits_while_it_loads_is_no_success():
+    done = fastmr_run("import sys\nsys.exit()")
+    assert (done.status, "SystemExit" in done.err) == (1, True)
 
 
 def test_wordcount_prints_its_choices_and_counters(command, scratch):

@@ -47,6 +47,10 @@ def test_a_setting_that_does_nothing_gets_a_notice(stream, setting, notice):
     assert notice in stream("a\n", "-mapper", "cat", "-D", setting, "--quiet")
 
 
+def test_a_pipeline_without_a_shell_gets_a_hint(stream):
+    assert "sh -c" in stream("a\n", "-mapper", "cat | sort", status=1)
+
+
 def test_no_shell_cuts_the_command():
     assert split_command("""a  'b c'"d"e \\f | $g ''""") == [
         "a",
