@@ -2,10 +2,13 @@
 
 import os
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 
 from fastmr.core.errors import Cancelled, FastmrError, place_of
 from fastmr.errors import JobFailed
+from fastmr.scheduling.staging import is_staging
 from fastmr.sizes import format_size
+from fastmr.tasks.exhaustion import file_without_room
 from fastmr.tasks.reports import TaskFailed
 
 
@@ -23,11 +26,10 @@ def as_job_failed(
     elif isinstance(error, Cancelled):
         message = "the job was killed"
     elif isinstance(error, OSError) and not isinstance(error, BrokenPipeError):
-        from fastmr.tasks.failures import is_full  # Slow to import.
-        from fastmr.tracebacks import describe_os_error
+        from fastmr.tracebacks import describe_os_error  # Slow to import.
 
         message, kind, cause = describe_os_error(error), OSError, error
-        full = str(error.filename or "") if is_full(error) else None
+        full = file_without_room(error)
     else:
         return None
     if full is not None:
@@ -49,7 +51,10 @@ def _about_full_disk(path: str, scratch: Sequence[str]) -> str:
     if not roots and path.endswith(".spill"):  # A cluster's worker has its own.
         roots = [os.path.dirname(os.path.dirname(path))]
     if not roots:
-        return f"The disk of {os.path.dirname(path)} is full. Make room, or write elsewhere"
+        # Staging is gone by the time that this is read.
+        lasting = takewhile(lambda name: not is_staging(name), os.path.dirname(path).split(os.sep))
+        directory = os.sep.join(lasting) or (os.sep if os.path.isabs(path) else os.curdir)
+        return f"The disk of {directory} is full. Make room, or write elsewhere"
     which = "is full" if path else "or that of the output is full"
     return (
         f"The disk of the scratch directory {', '.join(roots)} {which}. Name a larger one, or "

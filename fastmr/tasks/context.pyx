@@ -10,6 +10,7 @@ from fastmr.core.errors import FastmrError, UnusableRecord, shown
 from fastmr.core.plain import plain_number
 from fastmr.counters import USER_GROUP
 from fastmr.settings import MAX_COUNTERS
+from fastmr.tasks.exhaustion import is_exhaustion
 
 cdef extern from "pythread.h" nogil:
     unsigned long current_thread "PyThread_get_thread_ident"()
@@ -101,16 +102,14 @@ cdef class Context:
 
     def write(self, key, value, *, output=None):
         """Emit a pair, or write it to one of the job's named `outputs`."""
-        if output is None:
-            self.emit(key, value)
-            return
-        self._take_turn()
-        before = turn_to(self._control.pulse, ENGINE)
         try:
-            (<Sink?>self._outputs.named(output, self._formats)).put_pair(key, value)
-        finally:
-            self._control.pulse.activity = before
-            self._writer = 0
+            if output is None:
+                self.emit(key, value)
+            else:
+                write_named(self, output, key, value)
+        except Exception as error:
+            note_failed_write(self, error)
+            raise
 
     def side_path(self, name):
         """Where to write a file that is to appear in the output under `name`, if this attempt
@@ -123,6 +122,9 @@ cdef class Context:
         before = turn_to(self._control.pulse, ENGINE)
         try:
             put_arrays(self.sink, keys, values)
+        except Exception as error:
+            note_failed_write(self, error)
+            raise
         finally:
             self._control.pulse.activity = before
             self._writer = 0
@@ -174,6 +176,24 @@ cdef class Context:
                 raise FastmrError("a pair was written while another was being written")
             time.sleep(0.0001)
         if self.sink is None:
+            if self._outputs.failure is not None:
+                raise self._outputs.failure.with_traceback(None)
             raise FastmrError("pairs can be written only by a mapper or reducer while it runs")
         self._writer = current_thread()
         return 0
+
+
+cdef write_named(Context context, output, key, value):
+    context._take_turn()
+    before = turn_to(context._control.pulse, ENGINE)
+    try:
+        (<Sink?>context._outputs.named(output, context._formats)).put_pair(key, value)
+    finally:
+        context._control.pulse.activity = before
+        context._writer = 0
+
+
+cdef note_failed_write(Context context, error):
+    """Only write() and write_batch() raise into user code: a generator never hears of its pairs."""
+    if is_exhaustion(error):
+        context._outputs.failure, context.sink = error, None

@@ -1,11 +1,10 @@
 """Turn an attempt's exception into the report that the scheduler judges."""
 
-import errno
 import re
 import traceback
-from typing import TypeGuard
 
 from fastmr.core.errors import BadInput, CommandFailed, DamagedData
+from fastmr.tasks.exhaustion import file_without_room
 from fastmr.tasks.reports import ERROR, LOST_INPUT, Failure
 from fastmr.tasks.stage import Attempt
 from fastmr.tracebacks import describe
@@ -24,10 +23,6 @@ def as_failure(attempt: Attempt, error: BaseException) -> Failure:
         signature=None if isinstance(error, CommandFailed) else signature,
         final=isinstance(error, BadInput),
         lost=lost,
-        full=str(error.filename or "") if is_full(error) else None,
+        full=file_without_room(error),
         error=error,
     )
-
-
-def is_full(error: BaseException) -> TypeGuard[OSError]:
-    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)

@@ -17,8 +17,12 @@ RESERVED_NAMES = ("_SUCCESS", "_temporary", NUMBERED)
 
 
 class Outputs:
+    """After a write that the machine could not carry out, a file may lack any amount of what came
+    before. User code may have caught that error, so it is kept as the `failure`."""
+
     def __init__(self, stage: Stage, attempt: Attempt, bench: Workbench) -> None:
         self.scratch = stage.scratch
+        self.failure: BaseException | None = None
         self._stage = stage
         self._attempt = attempt
         self._bench = bench
@@ -75,6 +79,8 @@ class Outputs:
 
     def finish(self, counters: Tally) -> InputFile | None:
         """Complete every file. Returns the part, if it is a spool."""
+        if self.failure is not None:
+            raise self.failure
         for writer in self._writers.values():
             count(counters, **writer.finish())
         if self._part is None:

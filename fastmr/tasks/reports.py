@@ -91,10 +91,15 @@ class Failure(NamedTuple):
 
     @property
     def gist(self) -> str:
-        """Its place and its error on one line, without the traceback."""
-        first, *more = self.message.splitlines() or [""]
-        errors = [line for line in more if re.match(r"[\w.]+(: |$)", line)]
-        return f"{first} {errors[-1]}" if errors and first.endswith(":") else first
+        return gist_of(self.message)
+
+
+def gist_of(message: str) -> str:
+    """A failure's place and its error on one line, without the traceback."""
+    first, _, rest = message.partition("\n")
+    last_traceback = rest.rpartition("Traceback (most recent call last):")[2]
+    error = re.search(r"^[\w.<>]+(: .*|$)", last_traceback, re.MULTILINE)
+    return f"{first} {error[0]}" if error and first.endswith(":") else first
 
 
 class Progress(NamedTuple):

@@ -5,7 +5,6 @@ fails may have emitted or counted anything, so it spoils the attempt. That goes 
 find every such *suspect* in one pass, and a later attempt leaves those calls out.
 """
 
-import errno
 import json
 from collections.abc import Callable
 from typing import TextIO
@@ -24,15 +23,12 @@ from fastmr.core.errors import (
 from fastmr.core.streams import Source
 from fastmr.counters import Tally, count
 from fastmr.settings import Settings
+from fastmr.tasks.exhaustion import is_exhaustion
 from fastmr.tasks.reports import Skipped
 from fastmr.tasks.stage import Attempt
 
 _REPORTED = 100
 _LONGEST_TEXT = 10_000
-_EXHAUSTION = {
-    errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS,
-    errno.EMFILE, errno.ENFILE, errno.ENOMEM,
-}  # fmt: skip
 
 
 class Skips:
@@ -122,11 +118,9 @@ def too_many(side: str, limit: int) -> str:
 
 
 def _is_the_records_fault(error: BaseException) -> bool:
-    if isinstance(error, MemoryError | DamagedData) or not isinstance(
-        error, Exception | SystemExit
-    ):
+    if not isinstance(error, Exception | SystemExit):
         return False
-    if isinstance(error, OSError) and error.errno in _EXHAUSTION:
+    if isinstance(error, DamagedData) or is_exhaustion(error):
         return False
     return not (place_of(error) or "").startswith(("while spilling", "in the combiner"))
 

@@ -1,17 +1,20 @@
 """Spills that are lost, inputs that change, and disks and descriptors that run out."""
 
+import errno
 import gzip
 import os
 import random
 import resource
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 import fastmr
+from fastmr.endings import as_job_failed
 from tests.faults import mischief
-from tests.faults.mischief import at_first, by_remainder, listing, spoiled
-from tests.faults.runs import lines_in, listed_numbers, listing_job, write_numbers
+from tests.faults.mischief import at_first, attempt_number, by_remainder, listing, spoiled
+from tests.faults.runs import lines_in, listed_numbers, listing_job, tree, write_numbers
 from tests.support import MAX_SPLIT, python, write
 
 inline = pytest.mark.parametrize("executor", ["inline"])
@@ -155,3 +158,35 @@ print(counters["TOTAL_LAUNCHED_MAPS"], counters["TOTAL_LAUNCHED_REDUCES"])
     done = python("-c", source, preexec_fn=lambda: resource.setrlimit(*limit))
     assert done.out == b"400 100\n", done.err
     assert sorted(map(int, lines_in())) == list(range(800))
+
+
+@pytest.mark.parametrize("output", [None, "extra"])
+def test_a_failed_write_that_user_code_catches_still_fails_its_attempt(run, output):
+    def mapper(line):
+        context = fastmr.context()
+        if line == "0" and attempt_number() == 0:
+            limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+            resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+            for _ in range(5):
+                with suppress(Exception):
+                    context.write("lost", "x" * (1 << 20), output=output)
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+    job = fastmr.Job(mapper=mapper, reducers=0, outputs={"extra": fastmr.TextOutput()})
+    ran = run(job, "in/000.txt")
+    assert "File too large" in ran.notices
+    assert not any(tree("out").values())
+
+
+@pytest.mark.parametrize(
+    ("path", "words"),
+    [
+        ("/s/fastmr-job_1/a.spill", "The disk of the scratch directory /s is full"),
+        ("/data/.job_1.staging/tasks/attempt_1/part", "The disk of /data is full"),
+        ("/.job_1.staging/lock", "The disk of / is full"),
+        ("mine.txt", "The disk of . is full"),
+    ],
+)
+def test_a_full_disk_is_named_by_a_directory_that_lasts(path, words):
+    error = OSError(errno.ENOSPC, "No space left on device", path)
+    assert words in str(as_job_failed(error, str, ["/s/fastmr-job_1"]))

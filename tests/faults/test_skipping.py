@@ -208,9 +208,9 @@ def test_a_record_that_fails_only_once_is_not_skipped(run):
     assert lines_in() == listed_numbers()
 
 
-def raising(error):
+def raising(error, cause=None):
     def harm():
-        raise error
+        raise error from cause
 
     return harm
 
@@ -222,6 +222,8 @@ def raising(error):
         (raising(OSError(errno.ENOSPC, "No space left on device")), "inline"),
         (raising(OSError(errno.EMFILE, "Too many open files")), "inline"),
         (raising(MemoryError()), "inline"),
+        (raising(ValueError("not saved"), OSError(errno.ENOSPC, "No space")), "inline"),
+        (raising(ExceptionGroup("several", [KeyError(), MemoryError()])), "inline"),
     ],
 )
 def test_a_kill_or_exhaustion_is_not_the_records_fault(run, harm):

@@ -6,6 +6,7 @@ import threading
 import pytest
 
 import fastmr
+from fastmr.tasks.reports import gist_of
 from tests.support import SORT_MB, failure, words, write
 
 
@@ -146,3 +147,15 @@ def test_a_generator_that_returns_a_pair():
     message = failure(fastmr.Job(mapper=mapper))
     assert "yield key, value" in message
     assert "in.txt, offset 2" in message
+
+
+@pytest.mark.parametrize(
+    ("message", "gist"),
+    [
+        ("the worker exited\nYour code was here:\n  File a.py", "the worker exited"),
+        ("at a:\nTraceback (most recent call last):\n  f\nm.E: two\nlines", "at a: m.E: two"),
+        ("at a:\nTraceback (most recent call last):\n  f\nf.<locals>.E", "at a: f.<locals>.E"),
+    ],
+)
+def test_the_gist_of_a_failure_is_its_place_and_its_cause(message, gist):
+    assert gist_of(message) == gist
