@@ -13,6 +13,7 @@ from fastmr.formats.names import is_url, local_path
 from fastmr.masking import masked_urls
 from fastmr.scheduling.committer import Committer, naming
 from fastmr.scheduling.courier import Courier, Sent, SharedDirectory
+from fastmr.scheduling.overwriting import appeared
 from fastmr.scheduling.staging import NewParents, Spools, staging_name
 from fastmr.scheduling.syncing import sync
 from fastmr.scratch import note_outside, staged_outside
@@ -115,6 +116,10 @@ class FileCommitter(StreamCommitter):
             file.flush()
             if self._replaces_input:  # After a power cut there would be no other copy.
                 os.fsync(file.fileno())
+        if not (self._overwrite or self._replaces_input):
+            with suppress(FileNotFoundError):
+                if os.path.getsize(self._target):
+                    raise appeared(self._name)
         os.rename(self.staged, self._target)
         if self._replaces_input:
             sync(os.path.dirname(self._target))

@@ -1,10 +1,14 @@
 """Output appears whole or not at all."""
 
 import os
+from pathlib import Path
 
 import pytest
 
 import fastmr
+from fastmr.core.errors import BadInput
+from fastmr.scheduling.file_committer import FileCommitter
+from tests.scheduling.commits import Job
 from tests.support import failure, files_in, write
 
 OLD = {"_SUCCESS": b"", "part-r-00007": b"old\n"}
@@ -90,6 +94,15 @@ def test_output_that_appears_meanwhile_is_untouched():
         fastmr.Job(mapper=mapper).run("in.txt", "out", executor="inline")
     assert files_in("out") == {"theirs": b"x"}
     assert sorted(os.listdir()) == ["in.txt", "out"]
+
+
+def test_a_file_that_appears_meanwhile_is_untouched():
+    job = Job(FileCommitter("sorted", "job_1", overwrite=False))
+    write("sorted", "theirs")
+    with pytest.raises(BadInput, match="appeared"):
+        job.finish()
+    job.committer.abort_job()
+    assert Path("sorted").read_text() == "theirs"
 
 
 def test_output_has_the_users_umask():
