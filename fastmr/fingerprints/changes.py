@@ -19,12 +19,6 @@ from fastmr.fingerprints.sources import Statement, needed_by, statements_of
 from fastmr.fingerprints.uses import Use
 
 
-def is_current(
-    recorded: Loaded, uses: Iterable[Use], directory: str, modules: Sequence[str] = ()
-) -> bool:
-    return not changed_modules(recorded, uses, directory, modules)
-
-
 def changed_modules(
     recorded: Loaded, uses: Iterable[Use], directory: str, modules: Sequence[str] = ()
 ) -> list[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from fastmr.fingerprints.changes import changed_modules, is_current
+from fastmr.fingerprints.changes import changed_modules
 from tests.core.harness import run_python
 from tests.support import write
 
@@ -100,7 +100,7 @@ def test_the_standard_library_and_fastmr_are_left_out(project):
     directory, recorded = project
     assert {"jobs", "tools.text", "lazy", "installed"} <= recorded.keys()
     assert not {"csv", "fastmr", "__main__"} & recorded.keys()
-    assert is_current(recorded, MAPPER, str(directory / "saved"))
+    assert not changed_modules(recorded, MAPPER, str(directory / "saved"))
 
 
 @pytest.mark.parametrize(
@@ -154,9 +154,9 @@ def test_without_the_saved_source_any_edit_counts(here):
     write("jobs.py", "def mapper(x): pass")
     recorded = run_worker(here)
     write("jobs.py", "def mapper(x): pass  # Nothing.")
-    assert is_current(recorded, MAPPER, "saved")
+    assert not changed_modules(recorded, MAPPER, "saved")
     next(Path("saved").iterdir()).write_text("def mapper(x): pass\n")
-    assert not is_current(recorded, MAPPER, "saved")
+    assert changed_modules(recorded, MAPPER, "saved")
 
 
 def test_a_module_edited_after_it_was_loaded_is_never_current(here):
@@ -182,10 +182,10 @@ def test_a_module_is_looked_for_where_workers_would_find_it_now(here):
     recorded = run_worker(here)
     write("same/jobs.py", "def mapper(x): return 1")
     write("other/jobs.py", "def mapper(x): return 2")
-    assert not is_current(recorded, MAPPER, "saved", [str(here / "other")])
+    assert changed_modules(recorded, MAPPER, "saved", [str(here / "other")])
     os.unlink("jobs.py")
-    assert not is_current(recorded, MAPPER, "saved")
-    assert is_current(recorded, MAPPER, "saved", [str(here / "same")])
+    assert changed_modules(recorded, MAPPER, "saved")
+    assert not changed_modules(recorded, MAPPER, "saved", [str(here / "same")])
 
 
 def test_a_module_in_a_zip_file(here):
@@ -195,6 +195,14 @@ def test_a_module_in_a_zip_file(here):
 
     pack(1)
     recorded = run_worker(here, path=["modules.zip"])
-    assert is_current(recorded, MAPPER, "saved")
+    assert not changed_modules(recorded, MAPPER, "saved")
     pack(2)
-    assert not is_current(recorded, MAPPER, "saved")
+    assert changed_modules(recorded, MAPPER, "saved")
+
+
+def test_a_class_that_is_found_through_its_base_counts(here):
+    plugins = "class Base: pass\nclass Plugin(Base): weight = 1\n"
+    write("jobs.py", plugins + "def mapper(line): return Base.__subclasses__()[0].weight\n")
+    recorded = run_worker(here)
+    write("jobs.py", (here / "jobs.py").read_text().replace("= 1", "= 2"))
+    assert changed_modules(recorded, MAPPER, "saved") == ["jobs"]
