@@ -1,0 +1,23 @@
+"""Print the requirements of the extras named, or with --lowest pin every lower bound of users'."""
+
+import sys
+import tomllib
+from pathlib import Path
+
+PROJECT = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text())["project"]
+EXTRAS = PROJECT["optional-dependencies"]
+
+
+def of_extras(names):
+    for requirement in (each for name in names for each in EXTRAS[name]):
+        if requirement.startswith("fastmr["):
+            yield from of_extras(requirement.removeprefix("fastmr[").rstrip("]").split(","))
+        else:
+            yield requirement
+
+
+if sys.argv[1:] == ["--lowest"]:
+    for requirement in [*PROJECT["dependencies"], *of_extras(EXTRAS.keys() - {"lint", "test"})]:
+        print(requirement.replace(">=", "==", 1))
+else:
+    print(*of_extras(sys.argv[1:]), sep="\n")
