@@ -1,0 +1,37 @@
+"""What a release has written stays readable. The sample is never written again."""
+
+from collections import OrderedDict
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+
+import fastmr
+
+SAMPLES = Path(__file__).with_name("pairs-version-1")
+PLAIN = [
+    (None, True),
+    (-(2**70), [0, -1, 255, 2**63, 0.1, float("inf")]),
+    ("é\0\ud800\U0001f600", b"\0\xff"),
+    ((1, ("a", 2.0)), {"k": [False, ()], 3: {4}, 5: frozenset([6])}),
+    (date(2024, 2, 29), (datetime(1, 1, 1, 0, 0, 0, 1), datetime(2024, 2, 29, 12, tzinfo=UTC))),
+    *((number, "repeated " * 1000) for number in range(70)),  # Three compressed segments.
+]
+PICKLED = [("price", Decimal("1.10")), ("ordered", OrderedDict(b=1, a=2))]
+
+
+def read(name, **options):
+    source = fastmr.Input(SAMPLES / name, fastmr.PairsInput(**options))
+    settings = {"mapreduce.input.fileinputformat.split.maxsize": 1000}
+    return list(fastmr.Job(reducers=0).collect(source, executor="inline", settings=settings))
+
+
+def test_plain_types_come_back_as_they_were():
+    assert repr(read("plain")) == repr(PLAIN)
+
+
+def test_pickles_come_back_when_allowed():
+    assert repr(read("pickled", allow_pickle=True)) == repr(PICKLED)
+    with pytest.raises(fastmr.JobFailed, match="allow_pickle"):
+        read("pickled")
