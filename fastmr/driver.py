@@ -205,7 +205,10 @@ class Run:
         self.scratch.remove_earlier()
         journal.tell(*committer.notices)
         seconds = self._finish("succeeded", None, None)
-        return Result(self.job_id, counters, seconds, tuple(journal.notices), steps)
+        notices = tuple(journal.notices)
+        return Result(
+            job_id=self.job_id, counters=counters, seconds=seconds, notices=notices, steps=steps
+        )
 
     def _place_all(
         self, recipes: Sequence[Recipe], committer: Committer, roster: "Roster | None"

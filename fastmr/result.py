@@ -1,19 +1,20 @@
 """What a job that has succeeded gives back."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 from fastmr.counters import Counters
 
 
-class Result(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Result:
     """`steps` has the counters of each job of a pipeline, and `notices` were also issued as
     warnings."""
 
     job_id: str
-    counters: Counters
+    counters: Counters = field(repr=False)
     seconds: float
     notices: tuple[str, ...]
-    steps: tuple[Counters, ...]
+    steps: tuple[Counters, ...] = field(repr=False)
 
     def _repr_html_(self) -> str:
         from fastmr.report.notebook import summary_html

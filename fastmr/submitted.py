@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import ExitStack
 
 from fastmr.counters import Counters
@@ -58,11 +58,6 @@ class JobHandle:
     def counters(self) -> Counters:
         """Those so far, with the running attempts' own."""
         return self.progress.counters
-
-    @property
-    def statuses(self) -> Mapping[str, str]:
-        """The status line of each running attempt that has set one, by the attempt's id."""
-        return self.progress.statuses
 
     def wait(self, timeout: float | None = None) -> bool:
         """Whether the job has ended, in whatever way, within `timeout` seconds."""

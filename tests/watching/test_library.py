@@ -41,14 +41,15 @@ def submit(here):
 def test_a_handle_follows_its_job(submit, capfd):
     handle = submit(fastmr.Job(mapper=gated))
     assert handle.progress.job_id == handle.job_id
-    wait_until(lambda: handle.statuses and handle.counters["arrived"] == 1)
+    wait_until(lambda: handle.progress.statuses and handle.counters["arrived"] == 1)
     assert (handle.state, handle.wait(0), handle.progress.fraction < 1) == ("running", False, True)
     with pytest.raises(TimeoutError):
         handle.result(0.01)
     write("gate", "")
     result = handle.result()
     assert (handle.state, handle.wait(), handle.progress.fraction) == ("succeeded", True, 1)
-    assert (result.job_id, result.counters, {}) == (handle.job_id, handle.counters, handle.statuses)
+    assert (result.job_id, result.counters) == (handle.job_id, handle.counters)
+    assert not handle.progress.statuses
     handle.kill()
     assert (handle.state, output_of("out")) == ("succeeded", b"a\t1\n")
     assert capfd.readouterr() == ("", "")
@@ -57,8 +58,8 @@ def test_a_handle_follows_its_job(submit, capfd):
 @pytest.mark.parametrize("at_once", [True, False])
 def test_kill(submit, at_once):
     handle = submit(fastmr.Job(mapper=gated))
-    wait_until(lambda: at_once or handle.statuses)
-    workers = [int(status.split()[-1]) for status in handle.statuses.values()]
+    wait_until(lambda: at_once or handle.progress.statuses)
+    workers = [int(status.split()[-1]) for status in handle.progress.statuses.values()]
     handle.kill()
     assert (handle.state, history.load(handle.job_id).state) == ("killed", "killed")
     assert os.listdir() == ["in.txt"]
@@ -117,7 +118,7 @@ def mapper(line):
     fastmr.context().set_status("asleep")
     time.sleep(1000)
 handle = fastmr.Job(mapper=mapper).submit("in.txt", "out")
-while not handle.statuses:
+while not handle.progress.statuses:
     time.sleep(0.01)
 """
     write("in.txt", "a\n")
