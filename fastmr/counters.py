@@ -69,6 +69,11 @@ def amount_of(tally: Mapping[tuple[str, str], Amount], name: str) -> int:
     return int(tally.get((_BUILT_IN[name][0], name), 0))
 
 
+def is_built_in(group: str, name: str) -> bool:
+    """A user's counter may have the same name, in another group."""
+    return name in _BUILT_IN and _BUILT_IN[name][0] == group
+
+
 def as_rows(tally: Mapping[tuple[str, str], Amount]) -> list[list[str | Amount]]:
     """As the journal holds counters."""
     return [[*counter, amount] for counter, amount in tally.items()]

@@ -1,5 +1,6 @@
 """Keep passwords, tokens and keys out of whatever is stored or shown."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -103,6 +104,19 @@ class Scrubber:
         if isinstance(value, list | tuple):
             return [self.within(item) for item in value]
         return value
+
+
+def environment_scrubber(environment: Mapping[str, str]) -> Scrubber:
+    """Nobody chose these for the job, so short values and paths, such as PWD's, are passed over."""
+    return Scrubber(
+        {
+            name: value
+            for name, value in environment.items()
+            if len(value) >= _SHORTEST_INSIDE_WORDS
+            and not os.path.isabs(value)
+            and ("://" in value or is_secret(name))
+        }
+    )
 
 
 def _secrets_in(value: object, is_one: bool) -> Iterator[str]:
