@@ -1,7 +1,8 @@
 """Profile the attempts that mapreduce.task.profile asks for."""
 
 import os
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,6 +11,12 @@ from fastmr.settings import Settings
 from fastmr.tasks.stage import SAMPLE, Task
 
 _HOTTEST = 25
+
+Function = tuple[str, int, str]  # Its file, line and name.
+# For a caller and then its callee: calls, primitive calls, own seconds and cumulative seconds.
+Calls = dict[Function, dict[Function, tuple[int, int, float, float]]]
+
+_IMPORTS: Function = ("~", 0, "<imports>")
 
 
 def is_profiled(task: Task, chosen: Settings) -> bool:
@@ -28,31 +35,58 @@ def profiled(path: str) -> Iterator[dict[str, Any]]:
     import cProfile
     import pstats
 
-    from fastmr.tracebacks import is_ours
-
     summary: dict[str, Any] = {}
     with cProfile.Profile() as profile:
         yield summary
     profile.dump_stats(path)
-    rows = pstats.Stats(profile).stats  # type: ignore[attr-defined]
-    called: dict[Any, list[Any]] = {}
-    for function, (*_, callers) in rows.items():
-        for caller in callers:
-            called.setdefault(caller, []).append(function)
-
-    # The user's functions, and whatever those call that is not ours.
-    found = [f for f in rows if not is_ours(f[0]) and not _is_library(f[0])]
-    seen = set(found)
-    for function in found:
-        more = [f for f in called.get(function, ()) if f not in seen and not is_ours(f[0])]
-        seen.update(more)
-        found += more
-    hottest = sorted(found, key=lambda function: -rows[function][2])[:_HOTTEST]
+    figures = _users_figures(pstats.Stats(profile).stats)  # type: ignore[attr-defined]
+    hottest = sorted(figures, key=lambda function: -figures[function][1])[:_HOTTEST]
     summary["file"] = path
     summary["functions"] = [
-        (name, file, line, *(round(figure, 4) for figure in rows[file, line, name][1:4]))
+        (name, file, line, *(round(figure, 4) for figure in figures[file, line, name]))
         for file, line, name in hottest
     ]
+
+
+def _users_figures(rows: dict[Function, Any]) -> dict[Function, list[float]]:
+    """The calls, own and cumulative seconds of the user's functions, and of whatever those call
+    that is not ours. All that their imports do is one function."""
+    from fastmr.tracebacks import is_ours
+
+    calls: Calls = defaultdict(dict)
+    for function, (*_, callers) in rows.items():
+        for caller, figures in callers.items():
+            calls[caller][function] = figures
+    outermost = [f for f in rows if set(rows[f][-1]) <= {f} and not _is_import(f)]
+    at_work = _reached(outermost, calls, lambda f: not (_is_import(f) or f[2] == "<module>"))
+    own = {f for f in at_work if not (is_ours(f[0]) or _is_library(f[0]))}
+    used = _reached(own, calls, lambda f: not (_is_import(f) or is_ours(f[0])))
+
+    found: dict[Function, list[float]] = {function: list(rows[function][1:4]) for function in own}
+    for caller in used:
+        for callee, (count, _, seconds, cumulative) in calls[caller].items():
+            if _is_import(callee):
+                callee, seconds = _IMPORTS, cumulative
+            elif callee in own or callee not in used:
+                continue
+            so_far = found.get(callee, [0, 0.0, 0.0])
+            found[callee] = [so_far[0] + count, so_far[1] + seconds, so_far[2] + cumulative]
+    return found
+
+
+def _reached(
+    start: Iterable[Function], calls: Calls, passes: Callable[[Function], bool]
+) -> set[Function]:
+    found = set(waiting := list(start))
+    while waiting:
+        more = [f for f in calls[waiting.pop()] if f not in found and passes(f)]
+        found.update(more)
+        waiting += more
+    return found
+
+
+def _is_import(function: Function) -> bool:
+    return function[0].startswith("<frozen importlib")
 
 
 def _is_library(file: str) -> bool:
