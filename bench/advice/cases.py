@@ -1,12 +1,13 @@
 """For each rule, a job that gets its advice, and how that advice is followed."""
 
 import gzip
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bench import answers, digests
-from bench.advice.inputs import NOISE
+from bench.advice.inputs import HEX, NOISE
 from bench.advice.user_code import BLOCKED_PAGES, audit_line, customer
 from bench.answers import Answer
 from bench.contenders import PYTHON, Contender, job
@@ -41,7 +42,9 @@ class Case:
     ) -> Contender:
         files = ("{input}", "-o", "{output}", "--scratch", "{scratch}")
         shared = ("--memory", MEMORY, "--workers", str(CORES), "-D", f"mapreduce.job.name={label}")
-        command = (*PYTHON, *program, *files, *shared)
+        # The runner would throw the job's history away, and the advice is read from there.
+        home = ("env", f"FASTMR_HOME={os.environ['FASTMR_HOME']}")
+        command = (*home, *PYTHON, *program, *files, *shared)
         factor = max(self.factor, self.least / scale)
         return Contender(label, command, source, self.answer, factor=factor)
 
@@ -108,11 +111,11 @@ CASES = {
         changed_program=_own("combined"),
     ),
     "idle-combiner": Case(
-        "A Python combiner on distinct keys",
+        "A combiner that adds up `Counter`s, on distinct keys",
         _own("lines-combined"),
         "records.txt",
         _LINES,
-        factor=0.1,
+        factor=0.04,
         least=0.01,
         change="no combiner",
         changed_program=_own("lines"),
@@ -122,8 +125,8 @@ CASES = {
         _own("hot-key"),
         "events.tsv",
         _AUDIT,
-        factor=0.06,
-        least=0.01,
+        factor=0.015,
+        least=0.005,
         change="the key spread",
         changed_program=_own("hot-key-spread"),
     ),
@@ -132,8 +135,8 @@ CASES = {
         (*_own("hot-key-spread"), "--reducers", "1"),
         "events.tsv",
         _AUDIT,
-        factor=0.06,
-        least=0.06,
+        factor=0.015,
+        least=0.015,
     ),
     "many-reducers": Case(
         "Word count with 200 reducers",
@@ -160,11 +163,11 @@ CASES = {
         least=0.01,
     ),
     "spill-compression": Case(
-        "LZ4 on spills of random bytes",
-        _own("bytes", "map.output.compress=true"),
-        NOISE,
+        "Snappy on spills of hex digests",
+        _own("bytes", "map.output.compress=true", "map.output.compress.codec=snappy"),
+        HEX,
         _LINES,
-        factor=0.3,
+        factor=0.2,
         least=0.01,
     ),
     "output-compression": Case(
@@ -176,7 +179,7 @@ CASES = {
         ),
         NOISE,
         _AnyOutput("lines", digests.blocks, digests.of_lines),
-        factor=0.1,
+        factor=0.05,
         least=0.01,
     ),
     "user-code": Case(

@@ -1,6 +1,7 @@
 """The cases' jobs: python -m bench.advice.jobs --job NAME INPUT -o DIR"""
 
 import argparse
+from collections import Counter
 
 import fastmr
 from bench.advice.user_code import BLOCKED_PAGES, audit_line, customer
@@ -31,20 +32,25 @@ def without(pages):
     return allowed
 
 
-def whole_line(line):
-    yield line, 1
+def by_start(line):
+    yield line[:10], {line[10:]: 1}
 
 
-def once(line, counts):
-    for _ in range(sum(counts)):
-        yield line, None
+def merged(start, tallies):
+    yield start, dict(sum(map(Counter, tallies), Counter()))
+
+
+def unfolded(start, tallies):
+    for tally in tallies:
+        for rest, count in tally.items():
+            yield from [(start + rest, None)] * count
 
 
 JOBS = {
     "uncombined": fastmr.Job(mapper=words, reducer=total),
     "combined": fastmr.Job(mapper=words, combiner=fastmr.Sum(), reducer=total),
-    "lines-combined": fastmr.Job(mapper=whole_line, combiner=total, reducer=once),
-    "lines": fastmr.Job(mapper=whole_line, reducer=once),
+    "lines-combined": fastmr.Job(mapper=by_start, combiner=merged, reducer=unfolded),
+    "lines": fastmr.Job(mapper=by_start, reducer=unfolded),
     "hot-key": fastmr.Job(mapper=by_customer, reducer=audit, reducers=8),
     "hot-key-spread": fastmr.Job(mapper=by_customer_spread, reducer=audit_spread, reducers=8),
     "list-search": fastmr.Job(mapper=without(BLOCKED_PAGES), reducers=0),
