@@ -12,17 +12,19 @@ import time
 from collections.abc import Iterator, Sequence
 
 from fastmr.core.errors import BadInput
+from fastmr.report.advice import advise
 from fastmr.watching import history
 from fastmr.watching.record import AttemptRecord, JobRecord
-from fastmr.watching.summary import attempts_of, summary_of
-from fastmr.watching.terminal import one_line, printable, short_size, short_time, write
+from fastmr.watching.summary import attempts_of, outline_of, summary_of
+from fastmr.watching.terminal import one_line, printable, write
+from fastmr.watching.units import clock, size
 
 _LISTED_JOBS = 20
 _LISTED_ATTEMPTS = 50
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("job", nargs="?", metavar="JOB", help="an id, its last part, or `last`")
+    parser.add_argument("job", nargs="?", metavar="JOB", help=history.HOW_TO_NAME)
     parser.add_argument(
         "--all",
         action="store_true",
@@ -38,7 +40,7 @@ def run(arguments: argparse.Namespace) -> None:
     job = history.load(arguments.job, output=False)
     if arguments.json:
         details = {"settings": dict(job.settings), "attempts": attempts_of(job.attempts.values())}
-        print(json.dumps(summary_of(job) | details))
+        print(json.dumps(summary_of(job, advise(job)) | details))
     else:
         write(sys.stdout, "\n".join(_described(job, arguments.all)))
 
@@ -54,7 +56,7 @@ def _list(everything: bool, as_json: bool) -> None:
         except (BadInput, OSError) as error:
             write(sys.stderr, f"fastmr history: {one_line(error)}")
     if as_json:
-        print(json.dumps([summary_of(job) for job in jobs]))
+        print(json.dumps([outline_of(job) for job in jobs]))
     elif jobs:
         rows = [
             (
@@ -62,7 +64,7 @@ def _list(everything: bool, as_json: bool) -> None:
                 job.state,
                 _date(job.started),
                 _seconds(job),
-                short_size(job.input_bytes),
+                size(job.input_bytes),
                 _label(job),
             )
             for job in jobs
@@ -78,8 +80,8 @@ def _list(everything: bool, as_json: bool) -> None:
 
 
 def _described(job: JobRecord, everything: bool) -> Iterator[str]:
-    more = ", ..." if job.input_files > len(job.inputs) >= 20 else ""
-    inputs = f"{', '.join(job.inputs)}{more} ({short_size(job.input_bytes)})"
+    more = ", ..." if job.input_files > len(job.inputs) else ""
+    inputs = f"{', '.join(job.inputs)}{more} ({size(job.input_bytes)})"
     facts = {
         "Job": job.id,
         "Name": job.name,
@@ -97,7 +99,7 @@ def _described(job: JobRecord, everything: bool) -> Iterator[str]:
         else (
             stage.id,
             f"maps {stage.maps}, reducers {stage.reducers}, workers {stage.workers} "
-            f"({stage.executor}), memory {short_size(stage.memory)}",
+            f"({stage.executor}), memory {size(stage.memory)}",
         )
         for stage in job.stages.values()
     ]
@@ -105,6 +107,7 @@ def _described(job: JobRecord, everything: bool) -> Iterator[str]:
     sections = {
         "Error": printable(job.error or "").splitlines(),
         "Notices": [one_line(notice) for notice in job.notices],
+        "Advice": [one_line(advice) for advice in advise(job)],
         "Settings": [one_line(f"{name}={value}") for name, value in job.settings.items()],
         "Stages": _table(stages),
         "Attempts": _attempts(list(job.attempts.values()), everything),
@@ -124,13 +127,12 @@ def _attempts(attempts: list[AttemptRecord], everything: bool) -> list[str]:
     telling = sorted(attempts, key=lambda attempt: (attempt.counts, -attempt.duration))
     chosen = set(telling if everything else telling[:_LISTED_ATTEMPTS])
     rows = [
-        (each.id, each.state, _seconds(each), "" if each.reused else each.worker, _remarks(each))
+        (each.id, each.state, _seconds(each), each.place, _remarks(each))
         for each in attempts
         if each in chosen
     ]
     lines = _table([("ATTEMPT", "STATE", "TIME", "WORKER", ""), *rows]) if rows else []
-    hidden = len(attempts) - len(rows)
-    return lines + [f"and {hidden} more: use --all"] * bool(hidden)
+    return lines + _more(len(attempts) - len(rows))
 
 
 def _skipped(job: JobRecord, everything: bool) -> list[str]:
@@ -140,8 +142,11 @@ def _skipped(job: JobRecord, everything: bool) -> list[str]:
         for each in listed
     )
     lines = [one_line(": ".join(filter(None, each))) for each in parts]
-    hidden = len(job.skipped) - len(listed)
-    return lines + [f"and {hidden} more: use --all"] * bool(hidden)
+    return lines + _more(len(job.skipped) - len(listed))
+
+
+def _more(hidden: int) -> list[str]:
+    return [f"and {hidden} more: use --all"] if hidden else []
 
 
 def _remarks(attempt: AttemptRecord) -> str:
@@ -170,7 +175,7 @@ def _date(moment: float) -> str:
 
 
 def _seconds(span: JobRecord | AttemptRecord) -> str:
-    return f"{span.duration:.2f} s" if span.duration < 60 else short_time(span.duration)
+    return f"{span.duration:.2f} s" if span.duration < 60 else clock(span.duration)
 
 
 def _table(rows: Sequence[Sequence[object]]) -> list[str]:

@@ -21,11 +21,7 @@ _SHORT_TASK = re.compile(r"(m|map|r|reduce|s|sample)(?:[-_]?(\d{1,9})(?:_(\d{1,9
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "job",
-        nargs="?",
-        default=history.LAST,
-        metavar="JOB",
-        help="an id, its last part, or `last`",
+        "job", nargs="?", default=history.LAST, metavar="JOB", help=f"{history.HOW_TO_NAME} (last)"
     )
     parser.add_argument(
         "--task",

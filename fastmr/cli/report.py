@@ -17,7 +17,7 @@ from fastmr.watching.terminal import one_line
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "job", nargs="?", default=history.LAST, metavar="JOB", help="a job's id, or last (last)"
+        "job", nargs="?", default=history.LAST, metavar="JOB", help=f"{history.HOW_TO_NAME} (last)"
     )
     parser.add_argument(
         "-o", "--output", metavar="FILE", help="- is standard output (the job's id and .html)"

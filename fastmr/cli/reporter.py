@@ -128,7 +128,7 @@ class Reporter:
         if self._json:
             from fastmr.watching.summary import summary_of
 
-            summary = {**summary_of(self._job), "advice": [each._asdict() for each in advice]}
+            summary = summary_of(self._job, advice)
             write(sys.stderr if self._stdout_is_taken else sys.stdout, json.dumps(summary))
 
 

@@ -8,7 +8,12 @@ from fastmr.report import amounts
 from fastmr.report.axes import Axis, count_axis
 from fastmr.watching.record import RUNNING, AttemptRecord, StageRecord
 
-_PARTS_OF_TOTAL = {"user": "Your code", "merge": "Merging", "wait": "Waiting for a spill"}
+_PARTS_OF_TOTAL = {
+    "user": "Your code",
+    "merge": "Merging",
+    "wait": "Waiting for a spill",
+    "early": "Waiting for maps",
+}
 _BESIDE_TOTAL = {"sort": "Sorting", "spill": "Spilling"}
 _MOST_COLUMNS, _LARGEST_PARTITIONS, _HOTTEST_KEYS = 128, 8, 8
 
@@ -69,7 +74,7 @@ class Breakdown:
 
 
 def _phase(stage: StageRecord, kind: str) -> Phase | None:
-    timed = [attempt.seconds for attempt in stage.winners(kind) if attempt.seconds]
+    timed = stage.timings(kind)
     if not timed:
         return None
     spilling = ("wait", "sort", "spill") if stage.reducers else ()

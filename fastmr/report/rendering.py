@@ -4,7 +4,7 @@ from functools import cache
 
 import jinja2
 
-from fastmr.report import units
+from fastmr.watching import units
 from fastmr.watching.terminal import printable
 
 

@@ -6,11 +6,12 @@ follows from its width and not from the number of tasks.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import count
 from typing import NamedTuple
 
 from fastmr.report.axes import Axis, size_axis, time_axis
-from fastmr.report.units import counted, duration, task_noun
-from fastmr.watching.record import FAILED, KILLED, SUCCEEDED, AttemptRecord, JobRecord
+from fastmr.watching.record import FAILED, KILLED, RUNNING, SUCCEEDED, AttemptRecord, JobRecord
+from fastmr.watching.units import counted, duration, task_noun
 
 _BARS_IN_ALL, _FEWEST_IN_A_LANE, _MOST_IN_A_LANE = 3000, 10, 200
 _MOST_MARKS_IN_A_LANE = 40
@@ -35,6 +36,7 @@ class Mark(NamedTuple):
 
 
 class Lane(NamedTuple):
+    node: str
     name: str
     bars: list[Bar]
     marks: list[Mark]
@@ -49,7 +51,7 @@ class Memory(NamedTuple):
     budget: int
 
 
-def name_of(attempt: AttemptRecord) -> str:
+def _name_of(attempt: AttemptRecord) -> str:
     return f"{attempt.kind} {attempt.number}"
 
 
@@ -57,15 +59,12 @@ class Timeline:
     def __init__(self, job: JobRecord) -> None:
         self._job = job
         self.axis = time_axis(job.duration)
-        by_worker = defaultdict(list)
-        for attempt in job.attempts.values():
-            if not attempt.reused:
-                by_worker[attempt.worker].append(attempt)
+        by_worker = _by_worker(attempt for attempt in job.attempts.values() if not attempt.reused)
         fitting = _BARS_IN_ALL // max(1, len(by_worker))
         self._bars_in_a_lane = min(_MOST_IN_A_LANE, max(_FEWEST_IN_A_LANE, fitting))
-        self.lanes = [Lane("Job", list(self._job_bars()), [])] + [
-            Lane(f"Worker {worker}", self._bars(attempts), self._marks(attempts))
-            for worker, attempts in sorted(by_worker.items())
+        self.lanes = [Lane("", "Job", list(self._job_bars()), [])] + [
+            Lane(node, f"Worker {worker}", self._bars(attempts), self._marks(attempts))
+            for (node, worker), attempts in sorted(by_worker.items())
         ]
         self.styles = {bar.style for lane in self.lanes for bar in lane.bars}
         self.styles |= {mark.style for lane in self.lanes for mark in lane.marks}
@@ -105,7 +104,7 @@ class Timeline:
 
     def _bar(self, run: list[AttemptRecord]) -> Bar:
         first, several = run[0], len(run) > 1
-        label = counted(len(run), task_noun(first.kind)) if several else name_of(first)
+        label = counted(len(run), task_noun(first.kind)) if several else _name_of(first)
         seconds = duration(sum(attempt.duration for attempt in run))
         description = f"{label}: {'withdrawn' if first.withdrawn else first.state}, {seconds}"
         if not several:
@@ -122,7 +121,7 @@ class Timeline:
         marks = []
         for (style, _), ((place, first), *more) in near.items():
             others = f" and {len(more):,} more" if more else ""
-            marks.append(Mark(place, style, f"{style}: {name_of(first)}{others}"))
+            marks.append(Mark(place, style, f"{style}: {_name_of(first)}{others}"))
         return marks
 
     def _memory(self) -> Memory | None:
@@ -137,6 +136,25 @@ class Timeline:
         budget = max((stage.memory for stage in self._job.stages.values()), default=0)
         axis = size_axis(1.15 * max(peak, budget))
         return Memory(axis, [(place, size / axis.end) for size, place in highest], peak, budget)
+
+
+def _by_worker(attempts: Iterable[AttemptRecord]) -> dict[tuple[str, int], list[AttemptRecord]]:
+    """The journal numbers a cluster's workers as a whole. Here each node has its own, and an
+    attempt takes the first that is free."""
+    lanes: dict[tuple[str, int], list[AttemptRecord]] = defaultdict(list)
+    for attempt in attempts:
+        lane = ("", attempt.worker)
+        if attempt.node:
+            lanes_of_node = ((attempt.node, worker) for worker in count())
+            lane = next(
+                one for one in lanes_of_node if not lanes[one] or _precedes(lanes[one][-1], attempt)
+            )
+        lanes[lane].append(attempt)
+    return lanes
+
+
+def _precedes(first: AttemptRecord, second: AttemptRecord) -> bool:
+    return first.state != RUNNING and first.ended <= second.started
 
 
 def _style(attempt: AttemptRecord) -> str:

@@ -40,14 +40,14 @@ class _Picture:
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         width = min(options.max_width - 3, _WIDEST)  # An echoed ^C must not start a new row.
         spare = width - len("shuffle  100% 00:00:00 left")
-        has_throughput = spare >= _SHORTEST_BAR + len(" 1023 MiB/s")
-        bar_width = spare - has_throughput * len(" 1023 MiB/s")
+        has_throughput = spare >= _SHORTEST_BAR + len(" 1,023 MiB/s")
+        bar_width = spare - has_throughput * len(" 1,023 MiB/s")
         if self._title:
             yield _one_row(self._title, width)
         table = Table.grid()
         for name, fraction, percent, throughput, time_left in self._rows:
             bar = ProgressBar(1, fraction, bar_width) if bar_width >= _SHORTEST_BAR else Text()
-            figures = f" {percent:>4}" + has_throughput * f" {throughput:>10}" + f" {time_left}"
+            figures = f" {percent:>4}" + has_throughput * f" {throughput:>11}" + f" {time_left}"
             table.add_row(_one_row(f"{name:8}", width), bar, _one_row(figures, width))
         if bar_width >= _SHORTEST_BAR:
             table.columns[1].width = bar_width

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 SUMMARY, EVENTS, OUTPUT = "job.jsonl", "events.jsonl", "output.jsonl"
 LAST = "last"
+HOW_TO_NAME = "an id, its last part, or `last`"
 
 _JOB_DIRECTORY = re.compile(r"\d{19}-job_\w+", re.ASCII)
 
@@ -86,8 +87,10 @@ def read(directory: str, files: tuple[str, ...] = ()) -> "JobRecord":
             f"the history of {job.id} is of version {versions[0]!r}, and this fastmr reads "
             f"version {FORMAT_VERSION}. Upgrade fastmr to read it"
         )
-    others = (event for name in files for event in _events(os.path.join(directory, name)))
     ending = [event for event in summary if event["event"] == "job_finished"]
+    if not (ending or files):  # Only its events say how long it has run.
+        files = (EVENTS,)
+    others = (event for name in files for event in _events(os.path.join(directory, name)))
     for event in chain((event for event in summary if event not in ending), others, ending):
         with suppress(KeyError, TypeError, ValueError):  # A damaged event costs only itself.
             job.add(event)

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from fastmr.scheduling.journal import Event
-from fastmr.watching.terminal import one_line, short_size, short_time
+from fastmr.watching import units
+from fastmr.watching.terminal import one_line
 
 _SHORTEST_SPAN_SECONDS = 0.3
 _SHOWN_STATUSES = 3
@@ -34,14 +35,14 @@ class Phase:
     def throughput(self) -> str:
         seconds, size = self._last.time - self._first.time, self._last.size - self._first.size
         enough = seconds >= _SHORTEST_SPAN_SECONDS and size > 0
-        return f"{short_size(size / seconds)}/s" if enough else ""
+        return f"{units.size(size / seconds)}/s" if enough else ""
 
     @property
     def time_left(self) -> str:
         seconds, done = self._last.time - self._first.time, self.fraction - self._first.fraction
         if self.fraction >= 1 or done <= 0 or seconds < _SHORTEST_SPAN_SECONDS:
             return ""
-        return f"{short_time((1 - self.fraction) * seconds / done + 0.5)} left"
+        return f"{units.clock((1 - self.fraction) * seconds / done + 0.5)} left"
 
     def add(self, reading: _Reading, is_waiting: bool) -> None:
         if reading.fraction < 1 or self.fraction < 1:
@@ -74,7 +75,7 @@ class Meter:
                 self.phases.setdefault(name, Phase(name, reading)).add(reading, is_waiting)
                 is_waiting = reading.fraction < 1
         self.statuses = [
-            one_line(f"{short_attempt(each['attempt'])}: {each['status']}"[:200])
+            one_line(f"{_short_attempt(each['attempt'])}: {each['status']}"[:200])
             for each in event["running"]
             if each.get("status")
         ][:_SHOWN_STATUSES]
@@ -91,9 +92,9 @@ class Meter:
             busy = rates and phase.fraction < 1
             parts.append(f"{phase.name} {phase.percent}" + (f" ({rates})" if busy else ""))
         status = f"; {self.statuses[0]}" if self.statuses else ""
-        return f"[{short_time(seconds)}] {', '.join(parts)}{status}"
+        return f"[{units.clock(seconds)}] {', '.join(parts)}{status}"
 
 
-def short_attempt(attempt: str) -> str:
+def _short_attempt(attempt: str) -> str:
     """Its kind, number and try, such as m_000003_0."""
     return "_".join(attempt.split("_")[-3:])

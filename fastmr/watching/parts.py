@@ -48,6 +48,7 @@ class AttemptRecord(Span):
     tries: int = 0
     speculative: bool = False
     worker: int = 0
+    node: str | None = None
     input: str | None = None
     start: int = 0
     input_files: int = 0
@@ -75,6 +76,11 @@ class AttemptRecord(Span):
         return self.state == SUCCEEDED and not self.withdrawn
 
     @property
+    def place(self) -> str:
+        """Where it ran. On a cluster, one worker's number is now on this node and now on that."""
+        return "" if self.reused else self.node or str(self.worker)
+
+    @property
     def tally(self) -> Tally:
         return dict(zip(self._counter_names, self._amounts, strict=True))
 
@@ -96,7 +102,6 @@ class StageRecord(Span):
     executor: str = ""
     memory: int = 0
     workers: int = 0
-    scratch: str = ""
     options: Mapping[str, Any] = NOTHING
     maps: int = 0
     reducers: int = 0
@@ -111,8 +116,6 @@ class StageRecord(Span):
     joins_parts: bool = False
     grouped: bool = False
     input_format: str = ""
-    output_codec: str | None = None
-    python: bool = False
     reused: bool = False
     _counters: Counters | None = None
 
@@ -123,6 +126,18 @@ class StageRecord(Span):
         """The attempts of this kind that count, by their tasks' numbers."""
         found = (attempt for attempt in self.attempts if attempt.kind == kind and attempt.counts)
         return sorted(found, key=lambda attempt: attempt.number)
+
+    def timings(self, kind: str) -> list[dict[str, float]]:
+        """The `seconds` of each winner that this run made. On a cluster a reducer starts early, and
+        `early` is the part of its `total` in which it waited for the maps, and fetched."""
+        mapped = max((attempt.ended for attempt in self.winners("map")), default=0.0)
+        found = []
+        for attempt in self.winners(kind):
+            if seconds := dict(attempt.seconds):
+                busy = seconds.get("user", 0.0) + seconds.get("merge", 0.0)
+                early = min(mapped - attempt.started, seconds.get("total", 0.0) - busy)
+                found.append(seconds | {"early": max(0.0, early) if kind == "reduce" else 0.0})
+        return found
 
     @property
     def counters(self) -> Counters:

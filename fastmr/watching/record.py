@@ -119,9 +119,9 @@ class JobRecord(Span):
         stage.id, stage.started = event["stage_id"], event["time"]
         stage._take(
             event,
-            "stage name executor memory workers scratch options maps reducers reducers_chosen uber "
+            "stage name executor memory workers options maps reducers reducers_chosen uber "
             "input_bytes input_files unsplit combiner reducer partitioner joins_parts grouped "
-            "input_format output_codec python",
+            "input_format",
         )
         return stage
 
@@ -139,7 +139,7 @@ class JobRecord(Span):
         attempt.id, attempt.started = event["attempt"], event["time"]
         attempt._take(
             event,
-            "task stage_id kind number tries speculative worker "
+            "task stage_id kind number tries speculative worker node "
             "input start input_files input_bytes",
         )
         if stage := self.stages.get(attempt.stage_id):

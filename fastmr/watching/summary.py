@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastmr.counters import Counters
 from fastmr.watching.record import AttemptRecord, JobRecord
 
 
-def summary_of(job: JobRecord) -> dict[str, Any]:
+def outline_of(job: JobRecord) -> dict[str, Any]:
+    """What is known of a job without its events."""
     return {
         "job_id": job.id or None,
         "name": job.name,
@@ -18,8 +19,14 @@ def summary_of(job: JobRecord) -> dict[str, Any]:
         "inputs": list(job.inputs),
         "output": job.output,
         "error": job.error,
+    }
+
+
+def summary_of(job: JobRecord, advice: Iterable[NamedTuple]) -> dict[str, Any]:
+    return outline_of(job) | {
         "counters": _by_group(job.counters),
         "notices": job.notices,
+        "advice": [each._asdict() for each in advice],
     }
 
 
@@ -30,6 +37,7 @@ def attempts_of(attempts: Iterable[AttemptRecord]) -> list[dict[str, Any]]:
             "task": attempt.task,
             "kind": attempt.kind,
             "state": attempt.state,
+            "node": attempt.node,
             "started": attempt.started,
             "seconds": round(attempt.duration, 3),
             "status": attempt.status,

@@ -25,20 +25,6 @@ def write(stream: TextIO | None, text: str) -> None:
         stream.flush()
 
 
-def short_size(size: float) -> str:
-    for unit in ("B", "KiB", "MiB", "GiB"):
-        if size < 999.5:
-            return f"{size:.3g} {unit}"
-        size /= 1024
-    return f"{size:.3g} TiB"
-
-
-def short_time(seconds: float) -> str:
-    minutes, second = divmod(int(seconds), 60)
-    hours, minute = divmod(minutes, 60)
-    return f"{hours}:{minute:02}:{second:02}" if hours else f"{minute}:{second:02}"
-
-
 def _escaped(text: str, unsafe: str) -> str:
     if text.isprintable():  # The usual case is spared compiling the pattern.
         return text

@@ -14,11 +14,11 @@ def rows(**amounts):
 class Journal:
     """A job of one stage that has started. Times are seconds since then."""
 
-    def __init__(self, workers=2, reducers=0, **job):
+    def __init__(self, workers=2, reducers=0, stage=(), **job):
         self.events, self._tries = [], {}
         self.add("job_started", 0, job_id=JOB, **job)
         plan = {"executor": "processes", "memory": 512 << 20, "reducers": reducers}
-        self.add("stage_started", 0, stage_id=JOB, workers=workers, **plan)
+        self.add("stage_started", 0, stage_id=JOB, workers=workers, **plan | dict(stage))
 
     def add(self, event, at, **fields):
         self.events.append({"event": event, "time": START + at, **fields})
@@ -30,6 +30,16 @@ class Journal:
         place = {"task": task, "stage_id": JOB, "kind": kind, "number": number, "worker": worker}
         self.add("attempt_started", at, attempt=attempt, tries=tries, **place, **fields)
         return attempt
+
+    def ran(self, kind, number, start, end, user=0.0, counters=None, **fields):
+        attempt, seconds = self.start(kind, number, start, **fields), {"total": end - start}
+        facts = {"seconds": seconds | {"user": user}, "counters": rows(**counters or {})}
+        self.add("attempt_succeeded", end, attempt=attempt, **facts)
+
+    def finish(self, at, **counters):
+        self.add("stage_finished", at, stage_id=JOB, counters=rows(**counters))
+        self.add("job_finished", at, state="succeeded")
+        return self.record()
 
     def record(self, alive=False):
         job = JobRecord(sorted(self.events, key=lambda event: event["time"]))

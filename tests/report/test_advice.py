@@ -17,6 +17,7 @@ from bench.inputs import Store
 from fastmr.formats import pieces
 from fastmr.report.advice import RULES, advise
 from fastmr.watching import history
+from tests.report.journals import Journal
 from tests.support import MAX_SPLIT, ROOT, SORT_FACTOR, SORT_MB, output_of, python, words, write
 
 RAW = fastmr.TextInput(encoding=None)
@@ -108,12 +109,28 @@ def test_a_streaming_job_is_advised_in_its_own_options(command):
 
 
 def test_a_combiner_that_does_not_pay(here):
+    def slow_total(key, counts):
+        if key == "0":
+            time.sleep(0.3)
+        return total(key, counts)
+
     lines(range(MANY))
-    found = advice_for(fastmr.Job(mapper=words, combiner=total, reducer=total), executor="inline")
+    job = fastmr.Job(mapper=words, combiner=slow_total, reducer=fastmr.Sum())
+    found = advice_for(job, executor="inline")
     assert list(found) == ["idle-combiner"]
     assert "Of 60,000 records from the maps, 60,000 still" in found["idle-combiner"].evidence
     assert not advice_for(fastmr.Job(mapper=words, reducer=total), executor="inline")
     assert not advice_for(fastmr.Job(mapper=words, reducer=fastmr.Sum()), executor="inline")
+
+
+@pytest.mark.parametrize(("mapping", "rules"), [(6, ["idle-combiner"]), (4, [])])
+def test_a_combiner_is_let_be_where_the_maps_take_little_of_the_time(mapping, rules):
+    journal = Journal(workers=1, reducers=1, stage={"combiner": "given"})
+    journal.ran("map", 0, 0, mapping)
+    journal.ran("reduce", 0, mapping, 10)
+    counted = ("MAP_OUTPUT_RECORDS", "COMBINE_INPUT_RECORDS", "REDUCE_INPUT_RECORDS")
+    job = journal.finish(10, **dict.fromkeys(counted, MANY))
+    assert [advice.rule for advice in advise(job)] == rules
 
 
 def test_skew_names_its_key_and_the_advised_code_spreads_it(here):
@@ -165,6 +182,30 @@ def test_too_few_reducers(here):
     assert "for 40 keys, while 1 of the 2 workers stood idle" in found.evidence
     assert found.option == "--reducers 2"
     assert "few-reducers" not in advice_for(fastmr.Job(reducer=slow, reducers=2), timed=True)
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "rules"),
+    [(10, 30, ["few-reducers"]), (10, 13, []), (1, 13, [])],
+    ids=["long", "short", "waiting for the maps"],
+)
+def test_more_reducers_have_to_save_much_of_the_time(start, end, rules):
+    journal = Journal(workers=2, reducers=1)
+    journal.ran("map", 0, 0, 10)
+    journal.ran("map", 1, 0, 10, worker=1)
+    journal.ran("reduce", 0, start, end)
+    job = journal.finish(end, REDUCE_INPUT_GROUPS=MANY, REDUCE_INPUT_RECORDS=MANY)
+    assert [advice.rule for advice in advise(job)] == rules
+
+
+@pytest.mark.parametrize(("rewrites", "options"), [(1, []), (2, [f"-D {SORT_FACTOR}=9"])])
+def test_on_a_cluster_one_merge_to_disk_is_no_extra_pass(rewrites, options):
+    merging = {"fan_in": 3, "merge_bytes": 1 << 30, "block_bytes": 1 << 16}
+    journal = Journal(workers=1, reducers=1, stage={"executor": "dask", "options": merging})
+    counters = {"SPILLED_RECORDS": (1 + rewrites) * MANY, "REDUCE_INPUT_RECORDS": MANY}
+    counters |= {"INTERMEDIATE_MERGES": 3, "SPILLS": 9}
+    journal.ran("reduce", 0, 0, 1, counters=counters)
+    assert [advice.option for advice in advise(journal.finish(1, **counters))] == options
 
 
 def test_too_many_reducers(here):

@@ -1,6 +1,7 @@
 """The report and the notebook's summary, as Chromium shows them."""
 
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -95,15 +96,22 @@ def test_a_map_only_job(here, show, text):
     assert shown.count("#partitions") == 0
 
 
-def test_a_profiled_job(here, show):
+def test_a_profiled_job(here, show, monkeypatch):
     def dawdle(line):
+        import slow_to_import  # noqa: F401
+
         time.sleep(0.01)
+
+    write("slow_to_import.py", "import time\ndef at_import(): time.sleep(0.02)\nat_import()")
+    monkeypatch.syspath_prepend(here)
 
     job = fastmr.Job(mapper=dawdle, reducers=0)
     job.run(
         write("in.txt", BOOK), "out", settings={"mapreduce.task.profile": True}, executor="inline"
     )
-    assert "dawdle (test_page.py:" in show(last_page()).text("#profile")
+    shown = show(last_page()).text("#profile")
+    assert all(name in shown for name in ("dawdle (test_page.py:", "time.sleep", "<imports>"))
+    assert not any(name in shown for name in ("importlib", "at_import", "<module>"))
 
 
 def test_skipped_records_are_listed(here, show):
@@ -165,6 +173,20 @@ def test_attempts_are_drawn_where_they_ran_and_marked_by_more_than_colour(show):
     assert shown.text("#timeline .ticks span") == "0 s 30 s 60 s 90 s"
     assert "map 0, retry 1 killed 50 s 20 s 0 another won" in shown.text("#attempts")
     assert "task_map_1: hopeless" in shown.text("#errors")
+
+
+def test_a_clusters_lanes_are_by_node_and_an_early_reducer_waits(show):
+    journal = Journal(workers=3, reducers=1, stage={"executor": "dask"})
+    journal.ran("map", 0, 0, 40, worker=0, node="tcp://b:1")
+    journal.ran("map", 1, 0, 20, worker=1, node="tcp://a:1")
+    journal.ran("map", 2, 20, 80, worker=1, node="tcp://b:1")
+    journal.ran("reduce", 0, 40, 100, user=15, worker=0, node="tcp://a:1")
+    shown = show(page_html(journal.finish(100)), 320)
+    assert shown.text(".node, .lane-name") == "Job tcp://a:1 Worker 0 tcp://b:1 Worker 0 Worker 1"
+    assert places(shown, ".bar:not(.job)") == [(0, 20), (40, 100), (0, 40), (20, 80)]
+    assert "Waiting for maps 40 s 67% Reading and writing 5 s" in shown.text("#time")
+    assert "tcp://b:1" in shown.text("#attempts")
+    assert not shown.overflows()
 
 
 def test_every_beginning_of_a_journal_has_a_page():
@@ -240,7 +262,7 @@ def test_markup_would_be_noticed_and_the_policy_would_stop_it(show):
 
 
 def test_a_result_in_a_notebook(here, show):
-    result = hostile_job()._replace(notices=(WORSE,))
+    result = replace(hostile_job(), notices=(WORSE,))
     shown = show(f"<meta charset=utf-8>{result._repr_html_()}", guarded=False)
     assert_inert(shown)
     for said in ("It read 23 B and wrote 4 B.", "Job 2 1", f"Notice: {WORSE_SHOWN}", result.job_id):

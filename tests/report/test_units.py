@@ -2,7 +2,8 @@ import random
 
 import pytest
 
-from fastmr.report import axes, units
+from fastmr.report import axes
+from fastmr.watching import units
 
 
 @pytest.mark.parametrize(

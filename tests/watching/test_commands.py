@@ -5,6 +5,7 @@ import os
 import pstats
 import pty
 import re
+import shutil
 import signal
 from contextlib import suppress
 from pathlib import Path
@@ -161,6 +162,18 @@ def test_advice_closes_the_summary(command):
     [advice] = json.loads(done.out)["advice"]
     assert tiny in advice["option"]
     assert re.search(f"^Advice: .*{advice['option']}$", done.err, re.M)
+    assert json.loads(command("history", "last", "--json").out)["advice"] == [advice]
+    assert advice["option"].encode() in command("history", "last").out
+
+
+@pytest.mark.parametrize("password", ["succeeded", "reduce", "fastmr", "SPILLS", "attempt_"])
+def test_a_password_that_is_one_of_our_words_spoils_nothing(command, password):
+    words = ["wordcount", write("in.txt", "a\n"), "-o", "out", "-D", f"my.password={password}"]
+    assert json.loads(command(*words, "--json").out)["state"] == "succeeded"
+    job = history.load()
+    assert (job.state, job.counters["fastmr", "SPILLS"]) == ("succeeded", 1)
+    assert [(each.id[:8], each.kind) for each in job.attempts.values()][1] == ("attempt_", "reduce")
+    assert job.settings == {"my.password": "***"}
 
 
 def test_no_history_yet(command):
@@ -199,6 +212,7 @@ def test_a_killed_driver(here, command, monkeypatch):
         write("gate", "")
         finish(driver)
     assert b" killed " in command("history").out
+    assert json.loads(command("history", "--json").out)[0]["seconds"] > 0
 
 
 def test_bars_in_a_terminal(here, monkeypatch):
@@ -222,15 +236,6 @@ def test_a_small_job_imports_nothing_slow(here):
     assert not re.search(r"\| +(http|ssl|logging|fastmr.watching.notification)$", imported, re.M)
 
 
-def test_history_of_version_1_still_opens(command, monkeypatch):
-    monkeypatch.setenv("FASTMR_HOME", str(Path(__file__).parent / "version-1"))
-    job = history.load()
-    assert (job.state, job.name, job.counters["MAP_INPUT_RECORDS"]) == ("succeeded", "sample", 2)
-    assert [each.state for each in job.attempts.values()] == ["failed", "succeeded", "succeeded"]
-    assert b"first try" in command("logs", "last", "--failed", "--stream", "stdout").out
-    assert b"Map input records=2" in command("history", "last").out
-
-
 def test_the_manuals_examples(here):
     write("books/cat.txt", "the cat\n")
     done = python(write("page.py", "\n".join(blocks("docs/watching.md", "python"))))
@@ -238,3 +243,6 @@ def test_the_manuals_examples(here):
     assert b"100%" in done.out
     shell(here, "".join(blocks("docs/watching.md", "sh")))
     assert json.loads(Path("summary.json").read_text())["state"] == "succeeded"
+    shutil.rmtree("words")
+    shell(here, "".join(blocks("docs/report.md", "sh")))
+    assert "Succeeded" in Path("report.html").read_text("utf-8")

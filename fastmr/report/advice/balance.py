@@ -5,12 +5,13 @@ import shlex
 from collections import Counter
 
 from fastmr.report.advice.figures import LONG_SECONDS, MANY_BYTES, MANY_RECORDS, Advice, Figures
-from fastmr.report.units import counted, duration, percent, size
 from fastmr.watching.record import AttemptRecord
 from fastmr.watching.terminal import one_line
+from fastmr.watching.units import counted, duration, percent, size
 
 _UNFAIR = 1.5  # Times one worker's share of the input.
 _MUCH_IDLE = 0.45  # One map of two workers' leaves them idle for half the time.
+_WORTH_SAVING = 0.25  # Of the stage's time.
 _SALTS = 101  # A prime, so that lines of one length still get every remainder.
 
 
@@ -92,7 +93,7 @@ def skew(figures: Figures) -> Advice | None:
         others = (total - most) / (stage.reducers - 1)
         # A large partition that is a small part of one worker's load delays nothing.
         holds_up = most > 2 * others and most * 2 * max(2, stage.workers) >= total
-        if holds_up and (most >= much or largest.seconds.get("total", 0) >= LONG_SECONDS):
+        if holds_up and (most >= much or _seconds_at_work(largest) >= LONG_SECONDS):
             evidence = (
                 f"Partition {largest.number} of {stage.reducers:,} got {amount(most)}, "
                 f"{percent(most / total)} of all, against {amount(others)} for the others on "
@@ -100,6 +101,10 @@ def skew(figures: Figures) -> Advice | None:
             )
             return _cause_of_skew(figures, largest, evidence)
     return None
+
+
+def _seconds_at_work(reducer: AttemptRecord) -> float:
+    return reducer.seconds.get("user", 0.0) + reducer.seconds.get("merge", 0.0)
 
 
 def _cause_of_skew(figures: Figures, largest: AttemptRecord, evidence: str) -> Advice:
@@ -146,7 +151,10 @@ def few_reducers(figures: Figures) -> Advice | None:
     )
     least = LONG_SECONDS / 2 if stage.reducers_chosen else 2 * LONG_SECONDS
     mapping = sum(figures.seconds("map")) / stage.workers
-    if max(seconds) < max(least, mapping / 3) or hottest > 0.75 * figures.shuffled / stage.reducers:
+    saved = max(seconds) * (1 - stage.reducers / stage.workers)
+    if max(seconds) < least or saved < _WORTH_SAVING * (mapping + max(seconds)):
+        return None
+    if hottest > 0.75 * figures.shuffled / stage.reducers:
         return None
     in_order = " (total_order=True keeps the parts in one order)"
     may_order = stage.reducers == 1 and stage.reducer != "command" and stage.partitioner == "hash"

@@ -40,15 +40,19 @@ class Figures:
         self.stage = stage
         self.counters = amounts.built_in(stage.counters)
         self.attempts = {kind: stage.winners(kind) for kind in ("map", "reduce")}
+        self._timings = {kind: stage.timings(kind) for kind in self.attempts}
         self.mapped = self.counters["MAP_OUTPUT_RECORDS"]
         self.shuffled = self.counters["REDUCE_INPUT_RECORDS"]
         self.shuffled_bytes = self.counters["REDUCE_SHUFFLE_BYTES"]
         self.groups = self.counters["REDUCE_INPUT_GROUPS"]
         self.shuffles_much = self.shuffled >= MANY_RECORDS or self.shuffled_bytes >= MANY_BYTES
 
-    def seconds(self, kind: str, part: str = "total") -> list[float]:
-        """One figure for each attempt that this run made."""
-        return [found.seconds.get(part, 0.0) for found in self.attempts[kind] if not found.reused]
+    def seconds(self, kind: str) -> list[float]:
+        """One figure for each attempt that this run made, without its waiting for the maps."""
+        return [each.get("total", 0.0) - each["early"] for each in self._timings[kind]]
+
+    def user_seconds(self, kind: str) -> list[float]:
+        return [each.get("user", 0.0) for each in self._timings[kind]]
 
     def given(self, setting: Setting) -> str | None:
         names = (setting.name, *setting.aliases)

@@ -5,12 +5,13 @@ import math
 from fastmr import settings
 from fastmr.core.runs import MAX_FAN_IN, RING_FOOTPRINT
 from fastmr.report.advice.figures import LITTLE_SAVED, MANY_BYTES, Advice, Figures, define
-from fastmr.report.units import counted, percent, size
 from fastmr.sizes import MB, format_size
+from fastmr.watching.units import counted, percent, size
 
 _REPEATS = 20
 # A short key with a number is nearly always being added up, so fewer repeats are telling.
 _SMALL_RECORD_BYTES, _SMALL_RECORD_REPEATS = 16, 6
+_MAPS_MATTER = 0.5  # Of the time of all the job's tasks.
 _RECORD_FRAMING = 2  # The least that a spill adds to a record.
 _LARGEST_USEFUL_RING_MB = 100
 
@@ -45,6 +46,10 @@ def idle_combiner(figures: Figures) -> Advice | None:
     saved = 1 - figures.shuffled / max(1, figures.mapped)
     if saved >= LITTLE_SAVED or not figures.counters["COMBINE_INPUT_RECORDS"]:
         return None
+    # Its time is not told from the mapper's, but cannot be more than that of the maps.
+    of_job = sum(each.seconds.get("total", 0) for each in figures.job.attempts.values())
+    if sum(figures.seconds("map")) < _MAPS_MATTER * of_job:
+        return None
     return Advice(
         "The combiner does not pay",
         f"Of {counted(figures.mapped, 'record')} from the maps, {figures.shuffled:,} still reached "
@@ -68,14 +73,15 @@ def merge_passes(figures: Figures) -> Advice | None:
         for attempt in attempts
         if attempt.counter("INTERMEDIATE_MERGES")
     )
+    if figures.stage.executor == "dask":  # What is fetched has to be merged to disk once.
+        extra -= figures.shuffled
     if extra < figures.shuffled / 4:
         return None
     return Advice(
         "Merging took extra passes",
         f"{counted(spills, 'spill')} did not fit in one merge, which cost "
         f"{counted(merges, 'intermediate merge')}: {figures.counters['SPILLED_RECORDS']:,} records "
-        f"were spilled for {figures.shuffled:,} that reached the reducers, where one pass spills "
-        "each twice.",
+        f"were spilled for {figures.shuffled:,} that reached the reducers.",
         *_wider_merge(figures, spills),
     )
 

@@ -10,9 +10,9 @@ from fastmr.report.advice.figures import (
     define,
 )
 from fastmr.report.profiles import hottest_functions
-from fastmr.report.units import counted, duration, percent, size, task_noun
 from fastmr.sizes import MB
 from fastmr.watching.terminal import one_line
+from fastmr.watching.units import counted, duration, percent, size, task_noun
 
 _MANY_TASKS, _MANY_TASKS_PER_WORKER = 50, 8
 _LITTLE_BYTES, _LITTLE_SECONDS = 2 * MB, 0.05
@@ -23,7 +23,7 @@ _SLOW_RECORD_SECONDS = 10e-6
 
 def _are_tiny(figures: Figures, kind: str, tasks: int, total_bytes: float) -> bool:
     """Small tasks are right for slow code, so only those with little of it count."""
-    user = figures.seconds(kind, "user")
+    user = figures.user_seconds(kind)
     return (
         tasks >= max(_MANY_TASKS, _MANY_TASKS_PER_WORKER * figures.stage.workers)
         and total_bytes < tasks * _LITTLE_BYTES
@@ -87,8 +87,8 @@ def output_compression(figures: Figures) -> Advice | None:
 
 
 def user_code(figures: Figures) -> Advice | None:
-    kind = max(figures.attempts, key=lambda kind: sum(figures.seconds(kind, "user")))
-    user = sum(figures.seconds(kind, "user"))
+    kind = max(figures.attempts, key=lambda kind: sum(figures.user_seconds(kind)))
+    user = sum(figures.user_seconds(kind))
     total = sum(sum(figures.seconds(kind)) for kind in figures.attempts)
     if user < max(LONG_SECONDS, 0.7 * total):
         return None

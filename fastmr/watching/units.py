@@ -22,6 +22,12 @@ def duration(seconds: float) -> str:
     return f"{minutes} {larger} {rest} {smaller}" if rest else f"{minutes} {larger}"
 
 
+def clock(seconds: float) -> str:
+    minutes, second = divmod(int(seconds), 60)
+    hours, minute = divmod(minutes, 60)
+    return f"{hours}:{minute:02}:{second:02}" if hours else f"{minute}:{second:02}"
+
+
 def number(amount: float) -> str:
     return f"{amount:,}" if isinstance(amount, int) else f"{amount:,.10g}"
 
