@@ -14,11 +14,11 @@ PLAIN = [
     (None, True),
     (-(2**70), [0, -1, 255, 2**63, 0.1, float("inf")]),
     ("é\0\ud800\U0001f600", b"\0\xff"),
-    ((1, ("a", 2.0)), {"k": [False, ()], 3: {4}, 5: frozenset([6])}),
+    ((1, ("a", 2.0)), {"k": [False, ()], 3: {}}),
     (date(2024, 2, 29), (datetime(1, 1, 1, 0, 0, 0, 1), datetime(2024, 2, 29, 12, tzinfo=UTC))),
     *((number, "repeated " * 1000) for number in range(70)),  # Three compressed segments.
 ]
-PICKLED = [("price", Decimal("1.10")), ("ordered", OrderedDict(b=1, a=2))]
+PICKLED = [("price", Decimal("1.10")), ("ordered", OrderedDict(b=1, a=2)), ("set", {4})]
 
 
 def read(name, **options):
