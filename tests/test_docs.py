@@ -1,15 +1,22 @@
 """The examples in the README and the manual run as written, and their links lead somewhere."""
 
+import argparse
 import os
 import re
 import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
 from collections import Counter
+from importlib import import_module
 from pathlib import Path
 
 import pytest
+
+import fastmr
+from fastmr import counters
+from fastmr.cli import COMMANDS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -53,6 +60,16 @@ def test_python_examples(home, page):
         assert (home / "counts/part-r-00000").read_text() == COUNTS
 
 
+def test_the_examples_of_binary_formats(home):
+    pytest.importorskip("pyarrow")
+    run(home, sys.executable, "-c", "\n".join(blocks("docs/binary-formats.md", "python")))
+
+
+def test_the_example_of_the_report(home):
+    shell(home, *blocks("docs/report.md", "sh"))
+    assert "Map input records" in (home / "report.html").read_text("utf-8")
+
+
 def test_command_examples(home):
     (home / "sales.csv").write_text("city,price\nOslo,5\nOslo,2\n")
     shell(home, "".join(blocks("docs/commands.md", "sh")))
@@ -90,3 +107,50 @@ def test_links(page):
         target = page.parent / path if path else page
         assert target.exists()
         assert not anchor or anchor in anchors(target)
+
+
+def text_of(*pages):
+    return "\n".join((ROOT / page).read_text("utf-8") for page in pages)
+
+
+def test_the_readme_lists_every_page_and_extra():
+    readme = text_of("README.md")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    extras = tomllib.loads(text_of("pyproject.toml"))["project"]["optional-dependencies"]
+    assert {extra for extra in extras if f"`{extra}`" not in readme} <= {"test", "lint", "bench"}
+
+
+def test_every_example_is_listed():
+    page = text_of("docs/model.md")
+    assert [path.name for path in ROOT.glob("examples/*.py") if path.name not in page] == []
+
+
+def test_every_counter_is_described_once():
+    named = re.findall(r"`([A-Z_]+)`", text_of("docs/counters.md"))
+    assert sorted(named) == sorted(counters._BUILT_IN)
+
+
+def test_every_public_name_is_in_the_manual():
+    manual = text_of(*PAGES)
+    names = [name for name in dir(fastmr) if not name.startswith("_")]
+    assert [name for name in names if not re.search(rf"[`.]{name}\b", manual)] == []
+
+
+def options_of(name):
+    parser = argparse.ArgumentParser(add_help=False)
+    import_module(f"fastmr.cli.{name.replace('-', '_')}").add_arguments(parser)
+    return parser._actions
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_and_flag_is_in_the_manual(name):
+    assert f"[`{name}`](" in text_of("docs/commands.md")
+    flags = set(re.findall(r"(?<=[` ])--?[A-Za-z][\w-]*", text_of(*PAGES)))
+    shown = [o.option_strings for o in options_of(name) if o.help != argparse.SUPPRESS]
+    assert [names for names in shown if names and flags.isdisjoint(names)] == []
+
+
+@pytest.mark.parametrize("page", ["docs/commands.md", "docs/guide.md", "docs/model.md"])
+def test_the_manual_has_no_flag_that_is_gone(page):
+    flags = {flag for name in COMMANDS for o in options_of(name) for flag in o.option_strings}
+    assert set(re.findall(r"--[a-z][\w-]*", text_of(page))) <= flags

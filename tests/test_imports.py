@@ -10,8 +10,10 @@ from pathlib import Path
 
 import pytest
 
+import fastmr
+
 ROOT = Path(__file__).parent.parent
-PACKAGE = ROOT / "fastmr"
+PACKAGE = Path(fastmr.__file__).parent
 SOURCES = sorted(
     path
     for path in PACKAGE.rglob("*")
@@ -52,7 +54,7 @@ def imported_parts(source, package):
 
 
 def imports_of(path):
-    found = imported_parts(path.read_text("utf-8"), path.relative_to(ROOT).parts[:-1])
+    found = imported_parts(path.read_text("utf-8"), path.relative_to(PACKAGE.parent).parts[:-1])
     return found - {part_of(path)}
 
 
@@ -63,7 +65,7 @@ def test_the_table_lists_every_part():
 def test_no_import_points_up():
     height = layers()
     upward = [
-        f"{path.relative_to(ROOT)} imports {part}"
+        f"{path.relative_to(PACKAGE.parent)} imports {part}"
         for path in SOURCES
         for part in sorted(imports_of(path))
         if part not in height or height[part] > height[part_of(path)]

@@ -3,7 +3,7 @@
 import pytest
 
 import fastmr
-from fastmr.settings import TABLE
+from fastmr.settings import TABLE, Settings
 from tests.support import SORT_FACTOR, SORT_MB, collect, failure, files_in, write
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -49,6 +49,13 @@ def test_another_of_hadoops_names_gets_a_notice():
 def test_streamings_names_get_a_notice_in_any_other_job():
     with pytest.warns(fastmr.Notice, match="has no effect outside fastmr streaming"):
         collect([1], settings={"stream.num.map.output.key.fields": 2})
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in TABLE if name.startswith("fastmr.") and name.endswith("bytes")]
+)
+def test_our_settings_in_bytes_take_sizes_as_memory_does(name):
+    assert Settings({name: "2M"})[name] == Settings({name: 2 << 20})[name] == 2 << 20
 
 
 def test_user_code_sees_its_own_settings_and_hadoops_under_any_alias():

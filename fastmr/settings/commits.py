@@ -20,7 +20,7 @@ STORE_RETRIES = add(
     "from 0.1 s to 20 s.",
 )
 STORE_TIMEOUT = add(
-    "fastmr.store.timeout",
+    "fastmr.store.timeout.seconds",
     positive(86400),
     60,
     "Seconds of silence after which a request to S3 or a web server counts as a passing fault.",

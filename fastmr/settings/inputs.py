@@ -1,6 +1,6 @@
 """Settings for finding, splitting and reading input."""
 
-from fastmr.settings.table import SOME_TEXT, SWITCH, add, whole_number
+from fastmr.settings.table import SOME_TEXT, SWITCH, add, byte_size, whole_number
 
 MIN_SPLIT = add(
     "mapreduce.input.fileinputformat.split.minsize",
@@ -76,7 +76,7 @@ MAX_JSON_DEPTH = add(
 )
 MAX_BLOCK = add(
     "fastmr.input.block.maxbytes",
-    whole_number(1),
+    byte_size(1),
     128 << 20,
     "The largest block, window or record that a compressed or binary file may declare, in bytes.",
 )

@@ -1,7 +1,6 @@
 """Settings for keeping and reclaiming scratch."""
 
-from fastmr.settings.table import Kind, add
-from fastmr.sizes import parse_size
+from fastmr.settings.table import Kind, add, byte_size
 
 
 def _days(value: object) -> float:
@@ -19,7 +18,7 @@ KEEP_DAYS = add(
 )
 KEEP_BYTES = add(
     "fastmr.scratch.keep.bytes",
-    Kind("a size such as 500M or 20G", lambda value: parse_size(str(value), "the size")),
+    byte_size(0),
     None,
     "The most scratch that dead jobs keep together; the oldest goes first. Unset, as much as is "
     "still free on its disks.",

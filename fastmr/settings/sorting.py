@@ -1,6 +1,6 @@
 """Settings of the sort buffer, spills and merges."""
 
-from fastmr.settings.table import SWITCH, add, choice, positive, whole_number
+from fastmr.settings.table import SWITCH, add, byte_size, choice, positive, whole_number
 
 _SPILL_CODEC = choice(
     "lz4 or snappy, or Hadoop's class for one of them",
@@ -56,7 +56,7 @@ CODEC = add(
 )
 BLOCK_BYTES = add(
     "fastmr.spill.block.bytes",
-    whole_number(1, 64 << 20),
+    byte_size(1, 64 << 20),
     None,
     "The size of a spill's blocks before compression. Unset, it is 64 KiB.",
 )

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from fastmr.sizes import format_size, parse_size
+
 
 class Kind(NamedTuple):
     description: str
@@ -28,6 +30,15 @@ def whole_number(lowest: int, highest: int | None = None) -> Kind:
         return number
 
     return Kind(f"a whole number from {lowest}{f' to {highest}' if highest else ''}", parse)
+
+
+def byte_size(lowest: int, highest: int | None = None) -> Kind:
+    def parse(value: Any) -> int:
+        return int(whole_number(lowest, highest).parse(parse_size(str(value), "the size")))
+
+    return Kind(
+        f"a size {f'of at most {format_size(highest)}' if highest else 'such as 500M'}", parse
+    )
 
 
 def positive(highest: float) -> Kind:

@@ -153,7 +153,7 @@ class Command:
             )
         events = self._context._control.await_user(poll.poll, _SILENT_SECONDS * 1000)
         ready = {descriptor for descriptor, _ in events}
-        if ready - {self._stderr}:  # As in Hadoop, a command that only logs makes no progress.
+        if ready - {self._stderr}:  # A stuck command may well go on logging.
             self._context.progress()
         self._silences = 0 if ready or self._process.poll() is None else self._silences + 1
         if self._silences > 1:

@@ -129,7 +129,7 @@ def test_an_interrupt_does_not_wait_for_a_silent_store(bucket, proxy, here, stal
 
     proxy.fault = fault
     words = ["wordcount", bucket.put("in", b"a\n"), "-o", f"{bucket.url}/out", "--scratch", here]
-    patient = "-Dfastmr.store.timeout=3600"
+    patient = "-Dfastmr.store.timeout.seconds=3600"
     process = start_python("-m", "fastmr", *words, patient, *flags(proxy.options))
     try:
         wait_until(lambda: stalled)
