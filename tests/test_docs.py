@@ -67,7 +67,7 @@ def test_the_examples_of_binary_formats(home):
 
 def test_the_example_of_the_report(home):
     shell(home, *blocks("docs/report.md", "sh"))
-    assert "Map input records" in (home / "report.html").read_text("utf-8")
+    assert "Bytes along the way" in (home / "report.html").read_text("utf-8")
 
 
 def test_command_examples(home):
