@@ -51,7 +51,9 @@ def main() -> int:
         from bench import chart
 
         title = "fastmr at scale {:g}: {processor}, {cores} cores"
-        chart.draw(verdicts, title.format(args.scale, **run["machine"]), args.out / "results.png")
+        title = title.format(args.scale, **run["machine"])
+        chart.draw(verdicts, title, args.out / "results.png")
+        chart.draw_headlines(verdicts, title, args.out / "headlines.png")
     else:
         log("No chart: matplotlib is not installed.")
     return int(any(outcome.broken for outcome in everything))

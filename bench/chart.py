@@ -1,4 +1,4 @@
-"""The table as a chart: each row's ratio, beside its targets."""
+"""The table as charts: each row's ratio beside its targets, and the headline rows' times."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from bench import report
+from bench.runner import OK
 from bench.targets import Metric, Verdict
 
 PANELS: dict[Metric, str] = {
@@ -18,6 +19,7 @@ PANELS: dict[Metric, str] = {
     "added memory": "MiB added (shorter is better)",
 }
 COLOURS = {True: "#5b9bd5", False: "#ed8a3c", None: "#b8b8b8"}
+HEADLINES = ("sort", "wordcount", "aggregate", "visits")
 Style = dict[str, Any]
 MUST: Style = {"marker": "|", "markersize": 13, "markeredgewidth": 2, "color": "k", "ls": ""}
 AIM: Style = {"marker": "D", "markersize": 4, "color": "k", "ls": ""}
@@ -67,3 +69,27 @@ def draw(verdicts: Sequence[Verdict], title: str, path: Path) -> None:
     figure.legend(handles=legend, loc="outside lower center", ncols=len(legend), frameon=False)
     figure.suptitle(title)
     figure.savefig(path, dpi=110)
+
+
+def draw_headlines(verdicts: Sequence[Verdict], title: str, path: Path) -> None:
+    rows = [verdict for verdict in verdicts if verdict.row.name in HEADLINES and verdict.figure]
+    if not rows:
+        return
+    figure = Figure(figsize=(8, 0.5 + 1.15 * len(rows)), layout="constrained")
+    heights = [1 + len(verdict.rivals) for verdict in rows]
+    grid = figure.subplots(len(rows), squeeze=False, height_ratios=heights)
+    for axes, verdict in zip(grid[:, 0], rows, strict=True):
+        ran = {label: rival for label, rival in verdict.rivals.items() if rival.status == OK}
+        outcomes = {"fastmr": verdict.ours, **ran}
+        colours = [COLOURS[True], *[COLOURS[None]] * len(ran)]
+        bars = axes.barh(list(outcomes), [each.median for each in outcomes.values()], color=colours)
+        labels = [f" {report.seconds(each)}, {report.memory(each)}" for each in outcomes.values()]
+        axes.bar_label(bars, labels)
+        size = f"{(verdict.ours.input_bytes or 0) / 1e6:,.0f} MB"
+        axes.set_title(f"{verdict.row.title}, {size}", loc="left", fontsize=10, fontweight="bold")
+        axes.invert_yaxis()
+        axes.margins(x=0.27)
+        axes.set_xticks([])
+        axes.spines[["top", "right", "bottom"]].set_visible(False)
+    figure.suptitle(f"{title}. Time and peak memory", fontsize=10)
+    figure.savefig(path, dpi=100)

@@ -1,4 +1,4 @@
-"""The command-line options that both benchmarks take."""
+"""The command-line options that the benchmarks take."""
 
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable, Collection

@@ -82,6 +82,16 @@ def _native() -> Iterator[Row]:
     yield Row("startup", "wordcount on 1 KB", "startup", ours, (rival,), must=1, rounds=5)
 
 
+def _watching() -> Iterator[Row]:
+    # The shortest job of the table, on which a fixed cost shows most.
+    name, task = "watching", ("text.txt", answers.WORD_COUNTS)
+    ours = fastmr("fastmr", ("wordcount",), *task)
+    unseen = ("wordcount", "--quiet", "-D", "fastmr.history.max.jobs=0")
+    rival = fastmr("with neither", unseen, *task)
+    title = "wordcount with progress and history"
+    yield Row(name, title, name, ours, (rival,), "time", 1.02, rounds=5)
+
+
 def _tables() -> Iterator[Row]:
     command = ("aggregate", "--header", "--key", "user", "--sum", "bytes")
     for name, title, source, workload, must in (
@@ -175,6 +185,7 @@ ROWS = (
     *_sort(),
     *_streaming(),
     *_native(),
+    *_watching(),
     *_tables(),
     *_python_words(),
     *_visits(),
