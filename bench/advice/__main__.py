@@ -40,7 +40,12 @@ def _try(rule: str, case: Case, store: AdviceStore, repeat: int) -> Trial:
         return Trial(rule, "", first, "no advice")
     log(f"  {advice}")
     after = case.after(store.scale, advice.option)
-    outcomes = race([before, after], store, repeat)
+    outcomes = first | race([after], store, 1)
+    for contender, more in race([before, after], store, repeat - 1).items():
+        if more.broken:
+            outcomes[contender].status = more.status
+        outcomes[contender].seconds += more.seconds
+        outcomes[contender].peak_bytes += more.peak_bytes
     problem = next((outcome.status for outcome in outcomes.values() if outcome.broken), None)
     if not problem and _latest_advice(after.label, rule):
         problem = "the advice stays"

@@ -36,10 +36,11 @@ def _kept(path: Path, chunks: Callable[[], Iterable[bytes]]) -> Path:
 
 
 def _noise(scale: float) -> Iterator[bytes]:
-    """100-byte lines of random bytes, as of encrypted values. 1 GB at scale 1."""
+    """100-byte lines of random bytes around one label, as of encrypted values. 1 GB at scale 1."""
     rng, total = default_rng(SEED), int(ROWS * scale)
     for start in range(0, total, CHUNK):
         rows = rng.integers(ord("\r") + 1, 256, (min(CHUNK, total - start), 100), uint8)
+        rows[:, 10:16] = list(b" data=")
         rows[:, -1] = ord("\n")
         yield rows.tobytes()
 

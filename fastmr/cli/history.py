@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 
 from fastmr.core.errors import BadInput
 from fastmr.report.advice import advise
+from fastmr.tasks.reports import gist_of
 from fastmr.watching import history
 from fastmr.watching.record import AttemptRecord, JobRecord
 from fastmr.watching.summary import attempts_of, outline_of, summary_of
@@ -111,7 +112,7 @@ def _described(job: JobRecord, everything: bool) -> Iterator[str]:
         "Settings": [one_line(f"{name}={value}") for name, value in job.settings.items()],
         "Stages": _table(stages),
         "Attempts": _attempts(list(job.attempts.values()), everything),
-        "Left out": _table([(task, _last_line(error)) for task, error in job.left_out.items()]),
+        "Left out": _table([(task, _gist(error)) for task, error in job.left_out.items()]),
         "Skipped": _skipped(job, everything),
         "Profiles": [one_line(path) for path in profiles if path],
     }
@@ -138,8 +139,7 @@ def _attempts(attempts: list[AttemptRecord], everything: bool) -> list[str]:
 def _skipped(job: JobRecord, everything: bool) -> list[str]:
     listed = job.skipped if everything else job.skipped[:_LISTED_ATTEMPTS]
     parts = (
-        (each.get("place"), each.get("record"), _last_line(each.get("error") or ""))
-        for each in listed
+        (each.get("place"), each.get("record"), _gist(each.get("error") or "")) for each in listed
     )
     lines = [one_line(": ".join(filter(None, each))) for each in parts]
     return lines + _more(len(job.skipped) - len(listed))
@@ -157,13 +157,13 @@ def _remarks(attempt: AttemptRecord) -> str:
         attempt.withdrawn and "withdrawn",
         attempt.reason,
         attempt.status,
-        attempt.error and _last_line(attempt.error),
+        attempt.error and _gist(attempt.error),
     ]
     return "; ".join(str(remark) for remark in remarks if remark)
 
 
-def _last_line(error: str) -> str:
-    return error.strip().rpartition("\n")[2][:200]
+def _gist(error: str) -> str:
+    return gist_of(error)[:300]
 
 
 def _label(job: JobRecord) -> str:

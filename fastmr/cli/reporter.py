@@ -13,6 +13,7 @@ from fastmr.core.errors import BadInput
 from fastmr.driver import Result
 from fastmr.scheduling.journal import Event
 from fastmr.sizes import KB, format_size
+from fastmr.tasks.reports import gist_of
 from fastmr.watching import history
 from fastmr.watching.display import Display
 from fastmr.watching.echo import Echo
@@ -81,7 +82,7 @@ class Reporter:
             self._display.say(_choices(event))
         elif kind == "attempt_failed" and event.get("retried") and self._retries_to_tell:
             self._retries_to_tell -= 1
-            reason = one_line(event["error"].strip().rpartition("\n")[2][:200])
+            reason = one_line(gist_of(event["error"])[:300])
             self._display.say(f"{event['attempt']} failed, and is tried again: {reason}")
 
     def finish(self, result: Result) -> None:

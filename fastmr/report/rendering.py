@@ -4,6 +4,7 @@ from functools import cache
 
 import jinja2
 
+from fastmr.tasks.reports import gist_of
 from fastmr.watching import units
 from fastmr.watching.terminal import printable
 
@@ -19,12 +20,6 @@ def _clipped(text: object, longest: int = 300) -> str:
     return whole if len(whole) <= longest else f"{whole[:half]} … {whole[-half:]}"
 
 
-def _gist(error: str) -> str:
-    """An error's place and its exception, without the traceback between them."""
-    lines = (line for line in error.splitlines() if line[:1].strip())
-    return " ".join(line for line in lines if not line.startswith("Traceback ("))
-
-
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -38,7 +33,7 @@ def _environment() -> jinja2.Environment:
         clipped=_clipped,
         counted=units.counted,
         duration=units.duration,
-        gist=_gist,
+        gist=gist_of,
         number=units.number,
         percent=units.percent,
         size=units.size,

@@ -142,6 +142,14 @@ def test_quiet(command):
     assert history.load().state == "succeeded"
 
 
+def test_a_retry_is_told_with_its_cause(command):
+    code = "import fastmr, os\njob = fastmr.Job(mapper=lambda line: os.abort())"
+    words = ["run", write("j.py", code), write("in.txt", "a\n"), "-o", "out"]
+    done = command(*words, "-D", "mapreduce.map.maxattempts=2")
+    assert re.search("tried again: .*SIGABRT", done.err)
+    assert re.search(b"_m_000000_0 +failed .*SIGABRT", command("history", "last").out)
+
+
 def test_profiles_are_kept(talk):
     done = talk("a\n", "--profile")
     [pattern] = re.findall("Profiles: (.*)", done.err)
