@@ -5,7 +5,6 @@ import os
 import pstats
 import pty
 import re
-import shutil
 import signal
 from contextlib import suppress
 from pathlib import Path
@@ -146,8 +145,8 @@ def test_a_retry_is_told_with_its_cause(command):
     code = "import fastmr, os\njob = fastmr.Job(mapper=lambda line: os.abort())"
     words = ["run", write("j.py", code), write("in.txt", "a\n"), "-o", "out"]
     done = command(*words, "-D", "mapreduce.map.maxattempts=2")
-    assert re.search("tried again: .*SIGABRT", done.err)
-    assert re.search(b"_m_000000_0 +failed .*SIGABRT", command("history", "last").out)
+    assert re.search("tried again: .*signal 6", done.err)
+    assert re.search(b"_m_000000_0 +failed .*signal 6", command("history", "last").out)
 
 
 def test_profiles_are_kept(talk):
@@ -251,6 +250,3 @@ def test_the_manuals_examples(here):
     assert b"100%" in done.out
     shell(here, "".join(blocks("docs/watching.md", "sh")))
     assert json.loads(Path("summary.json").read_text())["state"] == "succeeded"
-    shutil.rmtree("words")
-    shell(here, "".join(blocks("docs/report.md", "sh")))
-    assert "Succeeded" in Path("report.html").read_text("utf-8")

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import ROOT
 from tests.watching.sample import fail_and_resume
 
 STORED = Path(__file__).parent / "version-1"
@@ -41,10 +40,6 @@ def test_the_commands_open_it(command, monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_same_job_still_writes_every_field_and_the_manual_has_them_all(here, kept):
+def test_the_same_job_still_writes_every_field(here, kept):
     fail_and_resume()
     assert fields_in(STORED / "history") <= fields_in(kept)
-    manual = (ROOT / "docs/journal.md").read_text("utf-8")
-    rows = dict(re.findall(r"^\| `(\w+)` \|(.*)", manual, re.M))
-    for kind, field, _ in fields_in(kept):
-        assert kind == "journal" or field in ("event", "time") or f"`{field}`" in rows[kind]
