@@ -10,7 +10,8 @@ from fastmr.core.errors import UnusableRecord, shown, type_name
 # Valid as they are, but many readers of lines would cut there.
 cdef dict LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 # Whose str() is the usual way to write them. They are named so that none has to be imported.
-cdef frozenset PRINTED_MODULES = frozenset(["uuid", "pathlib", "ipaddress", "fractions"])
+cdef frozenset PRINTED_MODULES = frozenset(
+    ["datetime", "uuid", "pathlib", "ipaddress", "fractions"])
 
 
 cdef str int_text(object number):
@@ -92,7 +93,7 @@ cdef str _scalar(object value, str errors):
     module = kind.__module__.partition(".")[0]
     if module == "decimal":
         return str(value) if value.is_finite() else _not_finite(float(value))
-    if module == "datetime" or module in PRINTED_MODULES:
+    if module in PRINTED_MODULES or (module == "numpy" and value.dtype.kind in "mM"):
         return encode_basestring(str(value))
     raise UnusableRecord(
         f"{shown(value)} cannot be written as JSON, which has no {type_name(value)}. "

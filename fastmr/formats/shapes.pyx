@@ -121,8 +121,8 @@ cpdef str column_name(object name):
 
 
 cpdef object plain(object value, int depth=0):
-    """A field with nothing in it but dicts, lists and scalars that are not NumPy's. A scalar of
-    an unknown type stays as it is, for the format to write or refuse."""
+    """A field with nothing in it but dicts, lists and Python's scalars. A scalar that
+    Python has no type for stays as it is, for the format to write or refuse."""
     kind = type(value)
     if kind is str or kind is int or kind is float or kind is bool or value is None:
         return value
@@ -164,8 +164,24 @@ cdef list _in_order(object members):
 
 cdef object _from_numpy(object value, int depth):
     kind = value.dtype.kind
-    if kind in "mM" and value.dtype.name.endswith("[ns]"):  # tolist() would give a bare count.
-        value = value.astype(value.dtype.name.replace("[ns]", "[us]"))
-    elif kind == "f" and value.dtype.itemsize > 8:
+    if kind in "mM" or value.dtype.names:
+        if value.ndim:
+            return [plain(item, depth) for item in value]
+        if value.dtype.names:
+            return [plain(value[name], depth) for name in value.dtype.names]
+        return _moment(value[()])
+    if kind == "f" and value.dtype.itemsize > 8:
         value = value.astype(float)
-    return plain(value.tolist(), depth) if kind in "OV" else value.tolist()
+    return plain(value.tolist(), depth) if kind == "O" else value.tolist()
+
+
+cdef object _moment(object value):
+    """NumPy's own scalar where Python's type would lose digits, or tolist() give a bare count."""
+    if not hasattr(value, "dtype") or value.dtype.kind not in "mM":  # It is masked.
+        return None
+    converted = value.tolist()
+    if type(converted) is int and value.dtype.name.endswith(("[ns]", "[ps]", "[fs]", "[as]")):
+        coarse = value.astype(f"{value.dtype.kind}8[us]")
+        if coarse == value:
+            converted = coarse.tolist()
+    return value if type(converted) is int else converted

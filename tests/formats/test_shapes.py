@@ -4,7 +4,7 @@ import dataclasses
 import enum
 import re
 from collections import OrderedDict, namedtuple
-from datetime import date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 
@@ -15,7 +15,7 @@ import fastmr
 from fastmr.core.errors import UnusableRecord
 from fastmr.formats.field_text import json_text
 from fastmr.formats.shapes import RowMaker
-from tests.support import ROOT, output_of, write
+from tests.support import ROOT, output_of, records, write
 
 Point = namedtuple("Point", "x y")
 Place = dataclasses.make_dataclass("Place", ["x", "y"])
@@ -99,6 +99,16 @@ def test_rows_that_would_lose_a_field(columns, key, value, words):
         ([np.int8(1), np.float32(0.5), np.bool_(True), np.str_("a")], '[1,0.5,true,"a"]'),
         (np.arange(4).reshape(2, 2), "[[0,1],[2,3]]"),
         (np.datetime64("2024-01-02T03:04:05", "ns"), '"2024-01-02T03:04:05"'),
+        (
+            np.array([1, 1000, "NaT"], "M8[ns]"),
+            '["1970-01-01T00:00:00.000000001","1970-01-01T00:00:00.000001",null]',
+        ),
+        (np.ma.masked_array([0, 0], [0, 1], "M8[D]"), '["1970-01-01",null]'),
+        (
+            [np.datetime64("12000-01-01"), np.timedelta64(5, "ns")],
+            '["12000-01-01","5 nanoseconds"]',
+        ),
+        (np.array([(1, 0)], "i4,M8[ns]"), '[[1,"1970-01-01T00:00:00"]]'),
         ([{"b", "a"}, frozenset([1, None])], '[["a","b"],[1,null]]'),
         ([Colour.RED, Point(1, Place(2, ()))], '["r",{"x":1,"y":{"x":2,"y":[]}}]'),
         ([Decimal("1.10"), Decimal("NaN"), Path("a/b"), {}], '[1.10,null,"a/b",{}]'),
@@ -122,3 +132,21 @@ def test_fields_that_json_cannot_hold():
     ]:
         with pytest.raises(UnusableRecord, match=words):
             json_text(value, "strict")
+
+
+@pytest.mark.parametrize("zone", [None, "UTC"])
+def test_nanoseconds_are_kept_or_refused(here, zone):
+    pa = pytest.importorskip("pyarrow")
+    row = {"at": np.datetime64(1001, "ns"), "took": np.timedelta64(-1, "ns")}
+    whole = {"at": datetime(2020, 1, 1, tzinfo=zone and UTC), "took": timedelta(1)}
+    schema = {"at": pa.timestamp("ns", zone), "took": pa.duration("ns")}
+    job = fastmr.Job(
+        mapper=lambda _: [(None, whole), (None, row)],
+        reducers=0,
+        output_format=fastmr.ParquetOutput(schema=schema),
+    )
+    job.run(write("in.txt", "x\n"), "out", executor="inline")
+    assert records("out", fastmr.ParquetInput()) == [whole, row]
+    for output in fastmr.ParquetOutput(), fastmr.ParquetOutput(schema={"at": "timestamp[us]"}):
+        with pytest.raises(fastmr.JobFailed, match="finer than a microsecond"):
+            written((None, {"at": row["at"]}), output)

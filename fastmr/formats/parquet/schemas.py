@@ -30,7 +30,7 @@ _TYPE_OF = {kind: arrow for kind, arrow, _ in _SCALARS}
 _EXAMPLES = {arrow: example for _, arrow, example in _SCALARS}
 _EMPTY_DICTS = pa.map_(pa.string(), pa.null())  # Parquet has no struct without fields.
 
-_TICKS = {"s": 1_000_000, "ms": 1000, "us": 1, "ns": 1}
+_TICKS = {"s": 1_000_000, "ms": 1000, "us": 1, "ns": 0}
 _DECLARED = [
     ([pa.null()], ColumnType()),
     ([pa.bool_()], declared.Exactly(bool)),

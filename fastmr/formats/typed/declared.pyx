@@ -47,10 +47,16 @@ cdef int check_text(str text) except -1:
 
 
 cdef int check_moment(object moment) except -1:
-    """pandas' subclasses of datetime and timedelta are finer than they are."""
+    """NumPy's moments, and pandas' subclasses of datetime and timedelta, can be finer."""
+    if _numpy_kind(moment) in ("m", "M"):
+        raise Misfit(moment, "is finer than a microsecond, or beyond Python's range")
     if getattr(moment, "nanosecond", 0) or getattr(moment, "nanoseconds", 0):
         raise Misfit(moment, "is finer than a microsecond")
     return 0
+
+
+cdef object _numpy_kind(object value):
+    return value.dtype.kind if type(value).__module__ == "numpy" else None
 
 
 cdef tuple decimal_digits(object number):
@@ -165,7 +171,8 @@ cdef class Binary(ColumnType):
 
 
 cdef class Clocked(ColumnType):
-    """A datetime, time or timedelta, in whole ticks of so many microseconds."""
+    """A datetime, time or timedelta, in whole ticks of so many microseconds. With a tick of 0
+    it has nanoseconds, and takes NumPy's scalars, which are in UTC."""
     cdef object _kind
     cdef object _tick
     cdef bint _zoned
@@ -174,10 +181,14 @@ cdef class Clocked(ColumnType):
         self._kind, self._tick, self._zoned = kind, tick, zoned
 
     cpdef object admit(self, object value):
+        if self._tick:
+            check_moment(value)
+        elif _numpy_kind(value) and value.dtype.name == f"{self._kind.__name__}64[ns]":
+            return int(value.astype("int64"))
         if not isinstance(value, self._kind):
             raise wrong_type(value, f"a {self._kind.__name__}")
-        check_moment(value)
-        if (value.microseconds if self._kind is timedelta else value.microsecond) % self._tick:
+        fraction = value.microseconds if self._kind is timedelta else value.microsecond
+        if self._tick and fraction % self._tick:
             raise Misfit(value, f"is finer than the schema's {self._tick:,} microseconds")
         if self._kind is not timedelta and (value.utcoffset() is not None) != self._zoned:
             raise Misfit(value, f"has {'no' if self._zoned else 'a'} time zone, unlike the schema")

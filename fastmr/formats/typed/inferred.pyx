@@ -28,12 +28,11 @@ class ZonedDatetime:
 
 cdef object kind_of(object value):
     """For any value but those of the commonest types."""
+    check_moment(value)
     if isinstance(value, datetime):
-        check_moment(value)
         return datetime if value.utcoffset() is None else ZonedDatetime
     for kind in (date, timedelta, Decimal, time):
         if isinstance(value, kind) and not (kind is time and value.tzinfo):
-            check_moment(value)
             return kind
     raise Misfit(value, f"is of type {type_name(value)}, for which no column is inferred")
 
