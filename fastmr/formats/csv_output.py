@@ -1,8 +1,13 @@
 """Pairs as rows of CSV or TSV."""
 
-from collections.abc import Iterable
+import io
+import os
+from collections.abc import Iterable, Sequence
 
-from fastmr.formats.base import Workbench
+from fastmr.core.errors import UnusableRecord, shown
+from fastmr.formats.base import InputFile, Workbench
+from fastmr.formats.content import open_content
+from fastmr.formats.names import is_partition
 from fastmr.formats.output import Destination
 from fastmr.formats.row_writers import CsvWriter
 from fastmr.formats.shapes import checked_columns
@@ -49,3 +54,23 @@ class CsvOutput(EncodedOutput):
 
     def open_writer(self, destination: Destination, bench: Workbench) -> CsvWriter:
         return CsvWriter(self._open_file(destination, bench), bench.keys, self, self._unmarked)
+
+    def reconcile(self, paths: Sequence[str], bench: Workbench) -> None:
+        """Other programs take the first part's header for that of a whole directory."""
+        if self.columns or not self.header or len(paths) < 2:
+            return
+        first: dict[tuple[str, ...], str] = {}
+        for path in paths:
+            directory = tuple(filter(is_partition, path.split(os.sep)))
+            header = self._first_line(path, bench)
+            if header and first.setdefault(directory, header) != header:
+                raise UnusableRecord(
+                    f"one part has the header {shown(first[directory])}, but another "
+                    f"{shown(header)}. Name all the columns with columns="
+                )
+
+    def _first_line(self, path: str, bench: Workbench) -> str:
+        file = InputFile(path, path, os.path.getsize(path))
+        content = open_content(file, bench.settings, self.compression)
+        with io.TextIOWrapper(content, self.encoding, "replace") as text:
+            return text.readline().rstrip("\n")

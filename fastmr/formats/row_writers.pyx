@@ -111,6 +111,11 @@ cdef class CsvWriter(RowWriter):
         return 0
 
     cdef object _like_the_first(self, dict row):
+        """With no header, nothing would show that another part's first row was different."""
+        if row and not self._header and list(row) != list(self._first_names):
+            raise UnusableRecord(
+                f"the row {shown(row)} has other columns than {shown(list(self._first_names))} "
+                "before it, or another order. Name them all with columns=")
         cdef dict filled = self._first_names | row
         if len(filled) > len(self._first_names):
             raise UnusableRecord(

@@ -159,11 +159,22 @@ def test_separators_in_keys_survive_two_steps(output_format, input_format, key_o
 
 def test_csv_aligns_named_fields():
     pairs = [("k", {"a": 1, "b": 2}), ("l", {"b": 3, "a": 4}), (None, {"b": 5})]
-    assert as_csv(pairs) == "k,1,2\nl,4,3\n,,5\n"
-    assert as_csv(pairs, header=True).startswith("key,a,b\nk,1,2\n")
+    assert as_csv(pairs[:1] * 2) == "k,1,2\n" * 2
+    assert as_csv(pairs, header=True) == "key,a,b\nk,1,2\nl,4,3\n,,5\n"
+    assert "another order" in failure(job_of(pairs, fastmr.CsvOutput()), output="other")
     assert as_csv(pairs, columns=["id", "b", "c", "a"]) == "k,2,,1\nl,3,,4\n,5,,\n"
-    job = job_of([*pairs, ("m", {"c": 1})], fastmr.CsvOutput())
+    job = job_of([*pairs, ("m", {"c": 1})], fastmr.CsvOutput(header=True))
     assert "the column 'c', which its file's first row has not" in failure(job, output="other")
+
+
+@pytest.mark.parametrize("options", [{}, {"encoding": "utf-16"}])
+def test_the_parts_of_a_directory_have_one_header(options):
+    pairs = [(0, {"a": 1, "b": 2}), (1, {"b": 3, "a": 4})]
+    csv_output = fastmr.CsvOutput(header=True, **options)
+    assert "but another 'key,b,a'" in failure(job_of(pairs, csv_output, reducers=3))
+    run([pairs[0], (1, pairs[0][1])], csv_output, reducers=3)
+    run(pairs, fastmr.PartitionedOutput("k", csv_output), reducers=3)
+    assert list(files_in("out/k=1")) == ["part-r-00001.csv"]
 
 
 def test_csv_options():
