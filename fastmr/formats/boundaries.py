@@ -13,6 +13,7 @@ BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 FIRST_READ = 1 << 10
 LARGEST_READ = 1 << 20
 
+_SKIP_BYTES = 64 << 10
 _LINE_END = re.compile(rb"\r\n?|\n")
 
 
@@ -71,16 +72,20 @@ class RecordEnds:
             at += searched
         return None
 
-    def _outside_any_delimiter(self, window: Window, at: int) -> int:
-        """Where a search agrees with one from the start. A delimiter such as two LFs overlaps
-        itself, so back up until no match straddles the place."""
+    def _outside_any_delimiter(self, window: Window, start: int) -> int:
+        """A place at or just before `start` from which a search agrees with one from the file's
+        start. A delimiter such as two LFs overlaps itself, so back up until no match straddles the
+        place, and then follow the matches forwards, a block at a time."""
         reach, floor = len(self.delimiter) - 1, window.base
+        at, step = start, 1
         while reach > 0 and at > floor:
-            base = max(floor, at - reach - FIRST_READ)
-            block = window.read(base, at + reach - base)
-            while at > floor and (at - reach >= base or base == floor):
-                found = block.find(self.delimiter, max(0, at - reach - base), at + reach - base)
-                if found < 0:
-                    return at
-                at = base + found
+            base = max(floor, at - reach)
+            if self.delimiter not in window.read(base, at + reach - base):
+                break
+            at, step = max(floor, at - step), 2 * step
+        while start - at > max(FIRST_READ, reach):
+            block = window.read(at, min(start - at, max(_SKIP_BYTES, reach + 1)))
+            if len(block) <= reach:  # The file was cut short, which its reader reports.
+                break
+            at += len(block) - min(reach, len(block.split(self.delimiter)[-1]))
         return at

@@ -80,6 +80,14 @@ def test_csv_in_pieces_and_in_parts_of_them(small_pieces, seed):
     assert reader.read(part for piece in reader.pieces() for part in every(piece, 2500)) == whole
 
 
+@pytest.mark.parametrize(("delimiter", "unit"), [(b"aa", b"a"), (b"aaa", b"a"), (b"aba", b"ab")])
+def test_cuts_inside_long_runs_of_a_delimiter_that_overlaps_itself(delimiter, unit):
+    data = b"x".join(unit * count for count in (2501, 1, 9000, 3000))
+    reader = Reader(write("in.txt", data), fastmr.TextInput(encoding=None, line_end=delimiter))
+    for size in (1021, 4096):
+        assert reader.read(every(reader.whole, size)).records == reference.lines(data, delimiter)
+
+
 @pytest.mark.parametrize("delimiter", [None, b"a", b"aa", b"abab", b"\r\n"])
 @pytest.mark.parametrize("longest", [3, 1000])
 def test_lines_in_pieces_and_in_parts_of_them(small_pieces, delimiter, longest):
