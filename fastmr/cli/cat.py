@@ -11,7 +11,8 @@ or a dot. On a terminal, control characters are shown as escapes.
 import argparse
 import os
 import sys
-from contextlib import closing
+from contextlib import ExitStack, closing
+from typing import BinaryIO
 
 from fastmr.cli import options
 from fastmr.cli.screen import Screen
@@ -35,7 +36,12 @@ _READ_BYTES = 256 << 10
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("paths", nargs="+", metavar="PATH", help="a file, directory, glob or URL")
+    add(
+        "paths",
+        nargs="+",
+        metavar="PATH",
+        help="a file, directory, glob or URL; - is standard input",
+    )
     add(
         "--json", action="store_true", help="print records as JSON Lines, with their columns' names"
     )
@@ -55,9 +61,6 @@ def run(arguments: argparse.Namespace) -> None:
     bench = Workbench(settings, KeyCodec(ValueCodec()), Control())
     descriptor = sys.stdout.fileno()
     for file in files:
-        if file.size == UNKNOWN_SIZE and file.store is None:
-            piped = "standard input" if file.path == STANDARD_INPUT else file.name
-            raise BadInput(f"{piped} is not a regular file")
         out = OutputFile(
             descriptor, bench.control, codec=Screen() if os.isatty(descriptor) else None
         )
@@ -70,17 +73,47 @@ def run(arguments: argparse.Namespace) -> None:
 def _print(
     file: InputFile, out: OutputFile, bench: Workbench, arguments: argparse.Namespace
 ) -> None:
-    with open_bytes(file) as stored:
+    with ExitStack() as opened:
+        is_input = file.path == STANDARD_INPUT
+        stored = sys.stdin.buffer if is_input else opened.enter_context(open_bytes(file))
         head = stored.read(SNIFF_BYTES)
-    if records := _record_format(file.name, head, arguments.allow_pickle):
-        _print_records(file, records, out, bench, arguments.json)
-        return
-    with open_bytes(file) as stored:
-        chunks = iter(lambda: stored.read(_READ_BYTES), b"")
+        whole = _Rejoined(head, stored)
+        if records := _record_format(file.name, head, arguments.allow_pickle):
+            if file.size == UNKNOWN_SIZE:  # These formats are not read front to back.
+                file = _copied(file, whole, opened)
+            _print_records(file, records, out, bench, arguments.json)
+            return
+        chunks = iter(lambda: whole.read(_READ_BYTES), b"")
         if codec := by_suffix(file.name) or sniff(head):
-            chunks = codec.decode(stored, file.name, bench.settings[MAX_BLOCK])
+            chunks = codec.decode(whole, file.name, bench.settings[MAX_BLOCK])
         for chunk in chunks:
             out.write(chunk)
+
+
+class _Rejoined:
+    """A stream with the `head` that was read from it, since a pipe cannot be opened again."""
+
+    def __init__(self, head: bytes, rest: BinaryIO) -> None:
+        self._head = head
+        self._rest = rest
+
+    def read(self, size: int) -> bytes:
+        first, self._head = self._head[:size], self._head[size:]
+        return first + self._rest.read(size - len(first))
+
+
+def _copied(file: InputFile, content: _Rejoined, opened: ExitStack) -> InputFile:
+    import tempfile
+
+    from fastmr.scratch.roots import chosen_roots
+
+    root = chosen_roots(None)[0]
+    os.makedirs(root, exist_ok=True)
+    copy = opened.enter_context(tempfile.NamedTemporaryFile(dir=root))  # noqa: SIM115
+    while chunk := content.read(_READ_BYTES):
+        copy.write(chunk)
+    copy.flush()
+    return InputFile(file.name, copy.name, copy.tell())
 
 
 def _record_format(name: str, head: bytes, allow_pickle: bool) -> InputFormat | None:

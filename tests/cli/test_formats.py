@@ -170,6 +170,13 @@ def test_cat_names_a_file_that_is_cut_short(command, succeed, name):
     assert (done.status, str(part) in done.err) == (1, True)
 
 
+@pytest.mark.parametrize("name", ["text", "text --output-compression zstd", "sequence"])
+def test_cat_reads_a_pipe(succeed, name):
+    succeed(f"wordcount in.txt -o out --output-format {name}")
+    done = finish(start_python("-m", "fastmr", "cat", "-"), output_of("out"))
+    assert done == (0, COUNTS, "")
+
+
 def test_cat_sends_no_controls_to_a_terminal(succeed):
     write("in.txt", b"\x1b]0;title\x07\xc2\x9b\xff")
     succeed("wordcount in.txt -o out --bytes --output-format pairs")
