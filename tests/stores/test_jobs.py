@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import shlex
 import signal
 import warnings
 from pathlib import Path
@@ -21,6 +22,7 @@ from tests.support import (
     wait_until,
     write,
 )
+from tests.test_docs import blocks, shell
 
 TEXT = "".join(f"w{number % 97} é{number % 13}\r\n" for number in range(40_000)).encode()
 
@@ -40,13 +42,13 @@ def test_splits_from_several_stores_give_the_local_result(bucket, proxy, web):
         return [(word, 1) for word in line.split() if word != skipped]
 
     job = fastmr.Job(mapper=mapper, reducer=fastmr.Sum(), reducers=2)
-    job.run([write("a", TEXT)] * 2, "local", files=write("stop", "w1"), executor="inline")
+    job.run([write("a", TEXT)] * 3, "local", files=write("stop", "w1"), executor="inline")
     web.fail(None, 503, "cut")
     job.run(
-        [bucket.put("a", TEXT), f"{web.url}/b.gz?signature=x"],
+        [bucket.put("a", TEXT * 2), f"{web.url}/b.gz?signature=x"],
         f"{bucket.url}/out",
         files=stop,
-        settings={MAX_SPLIT: 130_000},
+        settings={MAX_SPLIT: 300_000},
         storage_options=proxy.options,
     )
     assert bucket.files("out") == tree("local")
@@ -158,3 +160,20 @@ def test_credentials_are_neither_shown_nor_stored(bucket, web, here, monkeypatch
     assert os.fsencode(f"{bucket.url}/b") in shown
     assert b"dummy" not in shown
     assert [name for name, data in tree(here).items() if b"dummy" in data] == []
+
+
+def test_the_manuals_example(bucket, here):
+    bucket.put("books/old/a.txt.gz", gzip.compress(b"a a\n"))
+    (line,) = blocks("docs/stores.md", "sh")
+    words, found, _ = line.replace("s3://", f"{bucket.url}/").partition("--storage-option")
+    assert found
+    shell(here, words + shlex.join(flags(bucket.options)))
+    assert bucket.files("results/counts") == {"_SUCCESS": b"", "part-r-00000": b"a\t2\n"}
+
+
+def test_a_library_that_cannot_be_loaded_is_not_tried_again(monkeypatch):
+    def refuse(*_, **__):
+        raise OSError("Unable to load libjvm")
+
+    monkeypatch.setattr("fsspec.filesystem", refuse)
+    assert failure(fastmr.Job(), "memory://in").endswith("Unable to load libjvm")

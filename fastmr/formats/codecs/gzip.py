@@ -35,7 +35,11 @@ def decode(stored: Stored) -> Iterator[bytes]:
             break
     # bgzip writes whole members, so only its last, empty one shows that it finished.
     if is_bgzf and size:
-        raise stored.damaged("the file is cut short: BGZF's end marker is missing", stored.offset)
+        raise stored.damaged(
+            "the file is cut short: BGZF's end marker is missing. If its writer adds none and "
+            "nothing is lost, end it with: gzip < /dev/null >> FILE",
+            stored.offset,
+        )
 
 
 def encoder() -> Encoder:

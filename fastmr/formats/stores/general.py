@@ -161,6 +161,8 @@ class GeneralStore(DirectoryStore):
         return self._persist(url, verb, attempt)
 
     def _is_passing(self, error: Exception) -> bool:
+        if "Unable to load" in str(error):  # pyarrow's words for a missing libhdfs or libjvm.
+            return False
         statuses = (getattr(error, name, None) for name in ("status", "status_code", "code"))
         if status := next((s for s in statuses if isinstance(s, int)), None):
             return is_passing_status(status)

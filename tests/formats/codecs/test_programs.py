@@ -54,6 +54,7 @@ def test_snappy_frames_against_another_implementation():
 
 def test_bgzf_that_was_cut_after_a_whole_member():
     assert "BGZF's end marker is missing" in refusal("gzip", program("bgzip -c", LINES)[:-28])
+    assert decoded("gzip", program("bgzip -c", LINES)[:-28] + program("gzip", b"")) == LINES
 
 
 def test_an_lzop_filter_is_refused_and_not_misread():
