@@ -1,21 +1,24 @@
 """Group delimited rows by some columns, and sum, count or average others.
 
 Each line of output is the key's columns and then the results, in the order asked for, with tabs
-between them. A column is its number from 1 or, with --header, its name.
-Files that end in .parquet, .avro or .jsonl are read as such, and their columns have names.
+between them. A key that holds a tab or a line end is quoted, as in CSV.
+A column is its number from 1 or, with --header, its name.
+Files that end in .parquet, .avro, .jsonl or .json are read as such, and their columns have names.
 
   fastmr aggregate --key 1 --sum 4 events.tsv -o totals/
   fastmr aggregate --header --key country,year --count --mean price sales.csv -o by-country/
 """
 
 import argparse
+import os
+import sys
 from contextlib import suppress
 from functools import partial
 
 from fastmr.cli import formats, options
 from fastmr.cli.native import run_native
 from fastmr.core.errors import FastmrError
-from fastmr.formats import codecs
+from fastmr.formats.content import bare_name
 from fastmr.formats.csv import CsvInput
 from fastmr.formats.listing import list_files
 from fastmr.operators.aggregators import Columns, Count, Folding, Max, Mean, Min, Sum
@@ -28,7 +31,7 @@ from fastmr.settings import Settings
 _OF_A_COLUMN = {"sum": Sum, "min": Min, "max": Max, "mean": Mean}
 _FORMAT_FLAG = "--input-format"
 _BY_SUFFIX = {"parquet": "parquet", "parq": "parquet", "avro": "avro"}
-_BY_SUFFIX |= {"jsonl": "jsonl", "ndjson": "jsonl"}
+_BY_SUFFIX |= {"jsonl": "jsonl", "ndjson": "jsonl", "json": "jsonl"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -71,6 +74,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     formats.add_format_options(parser)
     options.add_job_options(parser)
+    parser.set_defaults(keeps_columns=True)
 
 
 def _columns(text: str) -> list[str]:
@@ -101,8 +105,7 @@ def _format_by_suffix(arguments: argparse.Namespace) -> str | None:
 
 
 def _suffix(name: str) -> str:
-    bare = name.rpartition(".")[0] if codecs.by_suffix(name) else name
-    return bare.rstrip("/").rpartition(".")[2].lower()
+    return bare_name(name).rstrip("/").rpartition(".")[2]
 
 
 def _label(column: str) -> str:
@@ -138,9 +141,11 @@ def run(arguments: argparse.Namespace) -> None:
         numbers = NumberStyle(arguments.decimal_comma, arguments.thousands, arguments.missing)
         mapper = FieldsToFold(keys, values, numbers)
         if name == "parquet":
+            if "numpy" not in sys.modules:  # pyarrow loads it, and BLAS's idle threads would spin.
+                os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
             from fastmr.operators.parquet_fields import ParquetFields
 
-            mapper = ParquetFields(keys, values)
+            mapper = ParquetFields(keys, values, numbers)
     except ValueError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
     names = _output_names(arguments.key, arguments.results)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 
 from fastmr.cli.options import comma_list
 from fastmr.formats.base import InputFormat
+from fastmr.formats.dialects import Assumed
 from fastmr.formats.output import OutputFormat
 
 Format = TypeVar("Format", InputFormat, OutputFormat)
@@ -17,7 +18,7 @@ _Choices = Mapping[str, tuple[str, str, Mapping[str, object]]]
 _INPUTS: _Choices = {
     "text": ("text", "TextInput", {}),
     "keyvalue": ("text", "KeyValueTextInput", {}),
-    "csv": ("csv", "CsvInput", {"delimiter": ","}),
+    "csv": ("csv", "CsvInput", {"delimiter": Assumed(",")}),
     "tsv": ("csv", "CsvInput", {"delimiter": "\t"}),
     "jsonl": ("json_lines", "JsonLinesInput", {}),
     "sequence": ("sequence", "SequenceFileInput", {}),
@@ -133,9 +134,11 @@ def output_format_of(
     columns = columns or getattr(usual, "columns", None)
     hints = {"columns": columns, "errors": errors if "surrogate" in str(errors) else None}
     given = _given(arguments, _WRITING)
-    if usual is None:
-        given.setdefault("--output-format", "text")
-    elif given:
+    if usual is None and "--output-format" not in given:
+        text: Any = _chosen({"--output-format": "text", **given}, _WRITING, _OUTPUTS, usual, hints)
+        text.keeps_columns = "keeps_columns" in arguments
+        return cast(OutputFormat, text)
+    if usual is not None and given:
         from fastmr.formats.partitioned import PartitionedOutput
 
         if isinstance(usual, PartitionedOutput):

@@ -69,6 +69,9 @@ class InputFormat(ABC):
     # Whether native mappers can read it without the GIL.
     is_native = False
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
+
     def whole_split(self, file: InputFile, settings: Settings) -> Split:
         """The split that covers a file. Raise BadInput here to refuse it before the job starts."""
         return Split(file, 0, file.size)

@@ -32,9 +32,9 @@ def codec_of(file: InputFile, compression: str | None = None) -> Codec | None:
     return None if compression == UNCOMPRESSED else codecs.by_name(compression)
 
 
-def bare_name(file: InputFile) -> str:
+def bare_name(name: str) -> str:
     """The name in lower case, without a codec's suffix."""
-    name = file.name.lower()
+    name = name.lower()
     return name.rpartition(".")[0] if codecs.by_suffix(name) else name
 
 

@@ -110,11 +110,14 @@ class CsvInput(DecodedInput):
         first, start, place = top.cells(), top.position, top.place()
 
         problem = None
-        if self.delimiter is None and not dialect.declared:
+        is_named = self.delimiter is not None and not isinstance(self.delimiter, dialects.Assumed)
+        if not (is_named or dialect.declared):
             lines = _data_lines(head, start, self.header)
             problem = dialects.other_delimiter(first, lines, dialect.delimiter)
+        if self.quotes is None and not dialect.quoted and not problem:
+            problem = dialects.doubtful_quotes(first if self.header else (), head[start:])
         if self.header and not problem:
-            problem = self._header_problem(top, names, dialect)
+            problem = self._header_problem(top, names)
         if problem:
             error = BadInput(f"{place}: {problem}")
             locate(error, "")
@@ -123,10 +126,8 @@ class CsvInput(DecodedInput):
             return _Top(dialect, names, len(first), start, start + 1)
         return _Top(dialect, None, len(first), start, below_title)
 
-    def _header_problem(self, top: RowSource, names: list[Any], dialect: Dialect) -> str | None:
+    def _header_problem(self, top: RowSource, names: list[Any]) -> str | None:
         cells = top.cells()
-        if self.quotes is None and not dialect.quoted and (found := dialects.quoted_header(cells)):
-            return found
         with suppress(BadRecord):
             if found := dialects.title_for_header(cells, top.next_cells):
                 return found
@@ -134,7 +135,7 @@ class CsvInput(DecodedInput):
 
     def _dialect(self, file: InputFile, head: bytes) -> Dialect:
         declared = dialects.declared_delimiter(head)
-        by_name = "," if bare_name(file).endswith(".csv") else "\t"
+        by_name = "," if bare_name(file.name).endswith(".csv") else "\t"
         delimiter = declared or self.delimiter or by_name
         quoted = delimiter != "\t" if self.quotes is None else self.quotes
         return Dialect(delimiter, quoted, declared is not None)

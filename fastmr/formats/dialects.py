@@ -14,7 +14,13 @@ _COMMON_DELIMITERS = {b"\t": "tabs", b",": "commas", b";": "semicolons", b"|": "
 _DECLARATION = re.compile(
     rb'(?:\xef\xbb\xbf)?("?)sep=([^\r\n"\x80-\xff])\1[,;\t]*(?:[\r\n]|\Z)', re.I
 )
+# A whole field in quotes, with doubled quotes inside, is seldom anything but a program's quoting.
+_QUOTED_BY_A_PROGRAM = re.compile(rb'(?<![^\t\r\n])"[^"\t\r\n]*(?:""[^"\t\r\n]*)++"(?=[\t\r\n])')
 _COMMA_OUTSIDE_A_NUMBER = re.compile(rb"(?<![0-9]),|,(?![0-9])")
+
+
+class Assumed(str):
+    """A delimiter that follows from a format's name. It is checked as one from a suffix is."""
 
 
 class Dialect(NamedTuple):
@@ -29,6 +35,7 @@ class Dialect(NamedTuple):
             f"this row has {width} field{'s' * (width != 1)}, but the file's first has {expected}. "
             f"Check that the delimiter is {self.delimiter!r} (--delimiter), leave out a title "
             "with --skip-rows, or allow rows of any length with --ragged"
+            + ("" if self.quoted else ". If fields are in quotes, use --quotes")
         )
 
 
@@ -76,13 +83,18 @@ def title_for_header(
     return None
 
 
-def quoted_header(header: Sequence[bytes]) -> str | None:
+def doubtful_quotes(header: Sequence[bytes], rows: bytes) -> str | None:
+    """For fields between tabs. `rows` is the start of the data."""
     if any(len(name) > 1 and name[:1] == name[-1:] == b'"' for name in header):
-        return (
-            "the header has names in quotes, which between tabs may be plain text. Say which "
-            "they are, with --quotes or quotes=True, or with --no-quotes or quotes=False"
-        )
-    return None
+        sign = "the header has names in quotes"
+    elif found := _QUOTED_BY_A_PROGRAM.search(rows):
+        sign = f"the field {shown(found[0].decode(errors='replace'))} is in quotes"
+    else:
+        return None
+    return (
+        f"{sign}, which between tabs may be plain text. Say which they are, "
+        "with --quotes or quotes=True, or with --no-quotes or quotes=False"
+    )
 
 
 def repeated_name(names: Sequence[str | bytes]) -> str | None:

@@ -3,4 +3,5 @@ from fastmr.core.streams import Source
 CONVERTING: str
 
 class JsonSource(Source):
+    fields_are_ordered: bool
     def __init__(self, lines: Source, deepest: int) -> None: ...

@@ -24,6 +24,8 @@ cdef class JsonSource(Source):
     cdef object _parse
     cdef Py_ssize_t _deepest
 
+    fields_are_ordered = False
+
     def __init__(self, Source lines not None, Py_ssize_t deepest):
         from msgspec.json import Decoder
 

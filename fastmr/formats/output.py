@@ -40,6 +40,9 @@ class OutputFormat(ABC):
     # Whether the parts end up as one file, so that their number is fastmr's to choose.
     joins_parts = False
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
+
     def check(self, settings: Settings) -> None:
         """Raise BadInput here to refuse a job before it starts."""
         return None

@@ -73,6 +73,9 @@ class TextOutput(EncodedOutput):
     what Hadoop's settings say.
     """
 
+    # For `fastmr aggregate`, whose lines are rows: quote the text that would shift their columns.
+    keeps_columns = False
+
     def __init__(
         self,
         *,
@@ -93,7 +96,12 @@ class TextOutput(EncodedOutput):
         separator = self._separator(bench.settings)
         file = self._open_file(destination, bench)
         return TextWriter(
-            file, bench.keys, separator=separator, encoding=self._unmarked, errors=self.errors
+            file,
+            bench.keys,
+            separator=separator,
+            encoding=self._unmarked,
+            errors=self.errors,
+            quotes=self.keeps_columns,
         )
 
     def _separator(self, settings: Settings) -> bytes:

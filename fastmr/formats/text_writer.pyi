@@ -6,7 +6,14 @@ from fastmr.core.streams import Sink
 
 class TextWriter(Sink):
     def __init__(
-        self, file: OutputFile, keys: KeyCodec, *, separator: bytes, encoding: str, errors: str
+        self,
+        file: OutputFile,
+        keys: KeyCodec,
+        *,
+        separator: bytes,
+        encoding: str,
+        errors: str,
+        quotes: bool = False,
     ) -> None: ...
     @property
     def sink(self) -> Self: ...

@@ -39,14 +39,19 @@ cdef class TextWriter(Sink):
     cdef size_t _fields  # On the line so far.
     cdef uint64_t _lines_pending
     cdef bint _met_line_end
+    cdef bint _quotes
 
-    def __init__(self, OutputFile file not None, keys, *, bytes separator, encoding, errors):
+    def __init__(
+        self, OutputFile file not None, keys, *, bytes separator, encoding, errors, quotes=False
+    ):
+        """With `quotes`, text that holds the separator or a line end is quoted as in CSV."""
         Sink.__init__(self, keys)
         self._file = file
         self._out = &self._file.pending
         append(&self._separator, <const char*>separator, len(separator))
         self._encoding = encoding
         self._errors = errors
+        self._quotes = quotes and len(separator) > 0
         self._utf8 = encoding == "utf-8"
         line_end = "\n".encode(encoding)
         self._wide_line_end = None if line_end == b"\n" else line_end
@@ -61,7 +66,8 @@ cdef class TextWriter(Sink):
     def finish(self):
         self._flush()
         self._file.finish()
-        return {**self._file.counters(), "PARTS_WITH_LINE_ENDS": int(self._met_line_end)}
+        broken = self._met_line_end and not self._quotes
+        return {**self._file.counters(), "PARTS_WITH_LINE_ENDS": int(broken)}
 
     @property
     def held_bytes(self):
@@ -126,6 +132,8 @@ cdef class TextWriter(Sink):
         cdef int64_t whole
         cdef uint8_t* end = NULL
         self._begin_field()
+        if self._quotes and isinstance(field, (str, bytes)):
+            field = self._quoted(field)
         if type(field) is str and self._utf8 and is_ascii_str(field):
             return append(self._out, str_data(field), str_length(field))
         if self._wide_line_end is not None:
@@ -141,6 +149,15 @@ cdef class TextWriter(Sink):
             return 0
         cdef bytes text = self._as_bytes(field)
         return append(self._out, <const char*>text, len(text))
+
+    cdef object _quoted(self, object field):
+        separator = self._separator.data[:self._separator.size]
+        quote, breaks = b'"', (separator, b"\n", b"\r")
+        if isinstance(field, str):
+            quote, breaks = '"', (separator.decode(self._encoding, "surrogateescape"), "\n", "\r")
+        if any([mark in field for mark in breaks]):
+            return quote + field.replace(quote, 2 * quote) + quote
+        return field
 
     cdef bytes _as_bytes(self, object field):
         if field is None:
@@ -224,6 +241,10 @@ cdef class TextWriter(Sink):
     cdef inline int _print_text(self, const uint8_t* data, size_t size, bint text) except -1 nogil:
         if text and not is_ascii_padded(data, size) and not is_utf8(data, size):
             return 0  # It holds a lone surrogate.
+        cdef size_t i
+        for i in range(size if self._quotes else 0):
+            if data[i] == self._separator.data[0] or data[i] == 10 or data[i] == 13:
+                return 0
         self._begin_field()
         append_padded(self._out, data, size)
         return 1

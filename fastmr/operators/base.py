@@ -17,6 +17,9 @@ class NativeMapper(ABC):
     # Whether it may run in a thread of the caller's own process.
     is_native = True
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
+
     def default_format(self) -> InputFormat:
         return TextInput()
 

@@ -1,6 +1,6 @@
 """Find columns by name."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from fastmr.core.errors import BadInput, BadRecord, shown
@@ -15,12 +15,20 @@ def _text(cell: str | bytes) -> str:
     return cell if isinstance(cell, str) else cell.decode("utf-8", "surrogateescape")
 
 
+def _listed(names: Iterable[object]) -> str:
+    return ", ".join(map(shown, list(names)[:30])) or "none"
+
+
 def column_index(column: int | str, header: Sequence[str | bytes] | None) -> int:
     """An exact name wins over one that differs only in letter case and spaces."""
     if isinstance(column, int):
         return column
+    if header is None and isinstance(column, NameOrNumber):
+        return int(column) - 1
     if header is None:
-        raise BadInput(f"the column {column!r} can be found by name only with --header")
+        raise BadInput(
+            f"the column {column!r} has a name only with --header or CsvInput(header=True)"
+        )
     names = [_text(name) for name in header]
     found = [i for i, name in enumerate(names) if name == column] or [
         i for i, name in enumerate(names) if loosely(name) == loosely(column)
@@ -38,25 +46,32 @@ def column_index(column: int | str, header: Sequence[str | bytes] | None) -> int
     if found:
         raise BadInput(f"the header has {len(found)} columns named {column!r}. Give its number")
     raise BadInput(
-        f"the header has no column {column!r}, only {', '.join(map(shown, names[:30]))}. "
+        f"the header has no column {column!r}, only {_listed(names)}. "
         "If that row is a title, leave it out with --skip-rows; if it is cut wrongly, "
         "use --delimiter"
     )
 
 
-def named_cells(row: Mapping[Any, Any], columns: Sequence[int | str | None]) -> list[Any]:
-    """Those of a record that names its own fields. The column None stands for 1."""
-    return [1 if column is None else _named_cell(row, column) for column in columns]
+def named_cells(
+    row: Mapping[Any, Any], columns: Sequence[int | str | None], ordered: bool
+) -> list[Any]:
+    """Those of a record that names its own fields. The column None stands for 1. Unless the fields
+    are `ordered` alike in every record, a number says nothing."""
+    return [1 if column is None else _named_cell(row, column, ordered) for column in columns]
 
 
-def _named_cell(row: Mapping[Any, Any], column: int | str) -> Any:
-    if type(column) is str and column in row:
+def _named_cell(row: Mapping[Any, Any], column: int | str, ordered: bool) -> Any:
+    if (type(column) is str or not ordered) and column in row:
         return row[column]
+    if not ordered and type(column) is not str:
+        raise BadInput(
+            "a JSON object's fields may come in any order, so give a column's name, not its "
+            f"number. This one has {_listed(row)}"
+        )
     try:
         index = column_index(column, [str(name) for name in row])
     except BadInput:
-        names = ", ".join(map(shown, list(row)[:30]))
-        raise BadRecord(f"the record has no one field {column!r} among {names or 'none'}") from None
+        raise BadRecord(f"the record has no one field {column!r} among {_listed(row)}") from None
     if index >= len(row):
         raise short_row(len(row), index)
     return list(row.values())[index]

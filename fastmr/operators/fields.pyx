@@ -87,9 +87,10 @@ cdef class FieldSelector:
 
     cdef tuple _pair_of_record(self, row, source):
         if isinstance(row, dict):
+            ordered = getattr(source, "fields_are_ordered", True)
             return self._pair(
-                named_cells(row, self._key_columns), named_cells(row, self._value_columns),
-                self._value_columns, False)
+                named_cells(row, self._key_columns, ordered),
+                named_cells(row, self._value_columns, ordered), self._value_columns, False)
         if isinstance(row, (str, bytes)):
             row = row.split("\t" if isinstance(row, str) else b"\t")
         elif not isinstance(row, (list, tuple)):

@@ -37,10 +37,13 @@ class NumberStyle:
             )
         self.decimal_comma = decimal_comma
         self.missing = None if missing is None else frozenset(text.strip() for text in missing)
+        markers = [text.replace(",", ".") for text in self.missing or ()]
+        self._missing_numbers: set[object] = set(map(float, filter(_REAL.fullmatch, markers)))
+        self._nan_is_missing = "nan" in map(str.lower, markers)
         # The native parser would take a marker such as -999 for the number.
-        self.is_native = not any(
-            _REAL.fullmatch(text.replace(",", ".")) for text in self.missing or ()
-        )
+        self.is_native = not self._missing_numbers
+        # Whether a cell that its format holds as a number may be missing.
+        self.may_drop_numbers = self._nan_is_missing or not self.is_native
         # Programs write these in several ways that look the same.
         self._marks = {" ": _SPACES, "'": _APOSTROPHES}.get(thousands or "", thousands or "")
 
@@ -49,11 +52,15 @@ class NumberStyle:
             text = (cell if isinstance(cell, str) else cell.decode("utf-8", "replace")).strip()
             if self.missing and text in self.missing:
                 return None
-        elif isinstance(cell, Number) or (cell is None and self.missing is not None):
-            return cell
+        elif isinstance(cell, Number):
+            is_marker = cell in self._missing_numbers or (self._nan_is_missing and cell != cell)
+            return None if is_marker else cell
+        elif cell is None and self.missing is not None:
+            return None
         else:
             raise self._refusal(cell, column, "not a number")
-        plain = self._without_marks(text) if self._marks else text
+        plain = text.replace("\N{MINUS SIGN}", "-")
+        plain = self._without_marks(plain) if self._marks else plain
         plain = plain.translate(_SWAPPED) if self.decimal_comma else plain
         if _WHOLE.fullmatch(plain):
             return int(plain)
@@ -86,7 +93,10 @@ class NumberStyle:
                 f". For a decimal comma use --decimal-comma or decimal_comma=True, or {thousands}"
             )
         if text.startswith('"'):
-            return ". If fields are quoted, use --quotes"
+            return ". If fields are quoted, use --quotes, and have no space before a quote"
+        if re.search(r"\d", text) and not text.startswith("#"):  # Unlike a spreadsheet's #DIV/0!
+            hint = ". Write numbers as -1234.5 is, with no unit, currency or brackets"
+            return f"{hint}. If this row is a header, use --header" if first_row else hint
         if first_row and text:
             return ". If this row is a header, use --header"
         if self.missing is None or len(text) > _LONGEST_MARKER or not text.isprintable():

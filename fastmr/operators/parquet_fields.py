@@ -1,27 +1,34 @@
 """The mapper of `fastmr aggregate` for Parquet."""
 
 from collections.abc import Sequence
+from numbers import Number
 from typing import Any
 
-from fastmr.core.errors import BadInput, UnusableRecord, shown
+from fastmr.core.errors import BadInput, BadRecord, UnusableRecord, shown
 from fastmr.core.streams import Sink, Source
 from fastmr.formats.parquet import ParquetInput
 from fastmr.operators.arrow_cells import MAX_VALUE_COLUMNS, CellMaker
 from fastmr.operators.base import NativeMapper
 from fastmr.operators.columns import column_index
+from fastmr.operators.number_style import NumberStyle
 
 Column = int | str
+
+_READ = (str, bytes, Number)
 
 
 class ParquetFields(NativeMapper):
     """Emits chosen columns of each row, as Fields does, and reads no others. A null key is None.
     A null value is left out of its aggregate, which only a Folding reducer understands."""
 
-    def __init__(self, key: Sequence[Column], value: Sequence[Column | None]) -> None:
+    def __init__(
+        self, key: Sequence[Column], value: Sequence[Column | None], numbers: NumberStyle
+    ) -> None:
         if not 0 < len(value) <= MAX_VALUE_COLUMNS:
             raise ValueError(f"a value has from 1 to {MAX_VALUE_COLUMNS} columns")
         self._key = tuple(key)
         self._value = tuple(value)
+        self._numbers = numbers
 
     def default_format(self) -> ParquetInput:
         return ParquetInput()
@@ -42,8 +49,12 @@ class ParquetFields(NativeMapper):
                 columns = {name: _unpacked(batch[name]) for name in names}
                 key_columns = [columns[name] for name in keys]
                 value_columns = [None if name is None else columns[name] for name in values]
-                if not cells.put_buffers(key_columns, value_columns):
-                    _put_objects(cells, key_columns, value_columns)
+                if self._numbers.may_drop_numbers or not cells.put_buffers(
+                    key_columns, value_columns
+                ):
+                    _put_objects(cells, key_columns, values, columns, self._numbers)
+            except BadRecord as error:  # The rest of its batch could not be told from it.
+                raise BadInput(str(error)) from None
             except UNCONVERTIBLE as error:
                 if isinstance(error, UnusableRecord):
                     raise
@@ -76,7 +87,13 @@ def _unpacked(column: Any) -> Any:
     return column
 
 
-def _put_objects(cells: CellMaker, keys: list[Any], values: list[Any]) -> None:
+def _put_objects(
+    cells: CellMaker,
+    keys: list[Any],
+    values: list[str | None],
+    columns: dict[str, Any],
+    numbers: NumberStyle,
+) -> None:
     import pyarrow as pa
 
     from fastmr.formats.parquet.values import python_values
@@ -88,12 +105,22 @@ def _put_objects(cells: CellMaker, keys: list[Any], values: list[Any]) -> None:
             return [None if item is None else str(item) for item in python_values(column)]
         return python_values(column)
 
+    def read(name: str, column: Any) -> list[Any]:
+        """Text is a number, as in CSV. Dates and the like stay, for --min and --max."""
+        items = python_values(column)
+        if column.type not in (pa.string(), pa.binary()) and not numbers.may_drop_numbers:
+            return items
+        return [
+            numbers.read(item, name, first_row=False) if isinstance(item, _READ) else item
+            for item in items
+        ]
+
     step = 1 << 12
     for start in range(0, len(keys[0]), step):
         some_keys = [key_values(column.slice(start, step)) for column in keys]
         ones = [1] * len(some_keys[0])
         some_values = [
-            ones if column is None else python_values(column.slice(start, step))
-            for column in values
+            ones if name is None else read(name, columns[name].slice(start, step))
+            for name in values
         ]
         cells.put_objects(zip(*some_keys, strict=True), zip(*some_values, strict=True))

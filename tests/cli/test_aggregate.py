@@ -196,3 +196,43 @@ def test_the_results_have_names_where_the_output_has(aggregate):
         "in.csv --header --key city --sum price --max 2 --count --output-format tsv --output-header"
     )
     assert rows == [["city", "sum_price", "max_column2", "count"], ["Oslo", "3", "3", "1"]]
+
+
+@pytest.mark.parametrize("flags", ["", "--bytes", "--output-encoding latin-1"])
+@pytest.mark.parametrize("keys", ["1", "1,1"])
+def test_a_key_cannot_shift_the_columns(command, keys, flags):
+    write("in.csv", '"a\tb",1\n"c\n""d",2\ne",3\n')
+    done = command(*f"aggregate in.csv -o out --key {keys} --sum 2 {flags}".split())
+    rows = [(b'"a\tb"\t', 1), (b'"c\n""d"\t', 2), (b'e"\t', 3)]
+    width = len(keys.split(","))
+    assert output_of("out") == b"".join(b"%s%d\n" % (key * width, total) for key, total in rows)
+    assert "hold a line end" not in done.err
+
+
+def test_json_arrays_have_numbered_columns_and_objects_named_ones(aggregate, command):
+    write("objects.json", '{"k": "a", "v": 1, "w": 5}\n{"k": "a", "w": 7, "v": 2}\n')
+    done = command("aggregate", "objects.json", "-o", "out", "--key", "k", "--sum", "2")
+    assert "give a column's name" in done.err
+    assert aggregate("objects.json --key k --sum v --sum w --missing 7") == [["a", "3", "5"]]
+    write("arrays.jsonl", '["a", 1]\n["a", 2]\n')
+    assert aggregate("arrays.jsonl --key 1 --sum 2 --overwrite") == [["a", "3"]]
+
+
+def test_a_typographic_minus(aggregate):
+    write("in.tsv", "a\t\N{MINUS SIGN}1,000.5\n")
+    assert aggregate("in.tsv --key 1 --sum 2 --thousands ,") == [["a", "-1000.5"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "flags", "words"),
+    [
+        *(("in.tsv", f"a\t1\na\t{n}\n", "", "no unit") for n in ("$12", "(3.5)", "3.5-", "7 kg")),
+        ("in.tsv", "a\t1\na\t#DIV/0!\n", "", "--missing"),
+        ("in.tsv", 'a\t1\n"5"" disk"\t2\n', "", "--no-quotes"),
+        ("in.tsv", 'a\t1\n"b\tc"\t2\n', "", "use --quotes"),
+        ("in.txt", "a;1,5\nb;2,5\n", "--input-format csv", "semicolons"),
+    ],
+)
+def test_the_error_names_the_true_mend(command, name, text, flags, words):
+    done = command(*f"aggregate {write(name, text)} -o out --key 1 --sum 2 {flags}".split())
+    assert words in done.err

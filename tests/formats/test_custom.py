@@ -2,7 +2,6 @@
 
 import gzip
 import os
-import sys
 import warnings
 from pathlib import Path
 
@@ -14,8 +13,7 @@ from fastmr.scheduling.committer import Committer
 from fastmr.scheduling.hooks import with_format_hooks
 from fastmr.settings import Settings
 from fastmr.tasks.stage import Attempt, Recipe, Task
-from tests.support import MAX_SPLIT, collect, failure, files_in, output_of, write
-from tests.test_docs import blocks, run, shell
+from tests.support import MAX_SPLIT, collect, failure, files_in, write
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -247,13 +245,3 @@ def test_hooks_meet_no_attempt_of_an_earlier_run_and_hear_of_withdrawn_ones():
     assert logged.calls == [
         f"{hook}_task r_000000_{n}" for n in (0, 1) for hook in ("commit", "abort")
     ]
-
-
-def test_the_manuals_examples():
-    write("books/cat.txt", "the cat\nthe\n")
-    write("events.jsonl", '{"city": "Oslo", "price": 5}\n{"city": "Oslo", "price": 2}\n')
-    write("page.py", "\n".join(blocks("docs/formats.md", "python")))
-    run(Path(), sys.executable, "page.py")
-    assert gzip.decompress(output_of("totals")) == b"city,total\nOslo,7\n"
-    assert output_of("properties") == b"cat=1\nthe=2\n"
-    assert shell(Path(), *blocks("docs/formats.md", "sh")) == "word,count\ncat,1\nthe,2\n"

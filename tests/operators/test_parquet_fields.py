@@ -11,6 +11,7 @@ import pytest
 
 import fastmr
 from fastmr.operators.aggregators import Columns
+from fastmr.operators.number_style import NumberStyle
 from fastmr.operators.parquet_fields import ParquetFields
 from tests.support import MAX_SPLIT, collect, output_of
 
@@ -78,7 +79,9 @@ def check(rows, keys, aggregators, settings=None):
         expected[key if len(key) > 1 else key[0]] = results if len(results) > 1 else results[0]
     found = collect(
         fastmr.Input("in.parquet"),
-        mapper=ParquetFields(keys, [None if kind is fastmr.Count else "v" for kind in aggregators]),
+        mapper=ParquetFields(
+            keys, [None if kind is fastmr.Count else "v" for kind in aggregators], NumberStyle()
+        ),
         reducer=Columns(kind() for kind in aggregators),
         settings=settings,
     )
@@ -106,7 +109,7 @@ def test_a_split_that_starts_inside_a_row_group():
     draw = random.Random(1)
     rows = [{"k": f"k{n % 5}", "v": n % 9 or None, "pad": draw.randbytes(900)} for n in range(3001)]
     pq.write_table(pa.Table.from_pylist(rows), "in.parquet")
-    job = fastmr.Job(mapper=ParquetFields(["k"], ["v"]), reducer=fastmr.Sum())
+    job = fastmr.Job(mapper=ParquetFields(["k"], ["v"], NumberStyle()), reducer=fastmr.Sum())
     result = job.run("in.parquet", "out", workers=2)
     totals = [sum(row["v"] or 0 for row in rows[key::5]) for key in range(5)]
     assert output_of("out").decode() == "".join(f"k{n}\t{t}\n" for n, t in enumerate(totals))
@@ -130,3 +133,26 @@ def test_a_key_that_is_not_utf8_is_refused(command):
     failed = command("aggregate", "--key", "k", "--count", "in.parquet", "-o", "out")
     assert failed.status == 1
     assert "in.parquet" in failed.err
+
+
+@pytest.mark.parametrize(
+    ("values", "flags", "total"),
+    [
+        (["9", "10.5", None], "", b"19.5"),
+        (["1,5", "NA", "2"], "--decimal-comma --missing NA", b"3.5"),
+        ([1, -999, 2], "--missing=-999", b"3"),
+        ([1.5, float("nan"), None], "--missing NaN", b"1.5"),
+    ],
+)
+def test_numbers_are_read_as_in_csv(command, values, flags, total):
+    pq.write_table(pa.table({"k": ["a"] * 3, "v": values}), "in.parquet")
+    done = command(*f"aggregate in.parquet -o out --key k --sum v {flags}".split())
+    assert done.status == 0, done.err
+    assert output_of("out") == b"a\t%s\n" % total
+
+
+def test_text_that_is_no_number(command):
+    pq.write_table(pa.table({"k": ["a"], "v": ["NA"]}), "in.parquet")
+    error = command("aggregate", "in.parquet", "-o", "out", "--key", "k", "--max", "v").err
+    assert "in.parquet" in error
+    assert "--missing=NA" in error
