@@ -11,19 +11,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fastmr import settings
 from fastmr.cache import Paths, fill_cache, listed
+from fastmr.chronicle import Chronicle
 from fastmr.core.classes import ClassTable
 from fastmr.core.errors import BadInput
 from fastmr.core.keys import KeyCodec
 from fastmr.core.values import ValueCodec
-from fastmr.counters import Counters, Tally, add_tally, as_rows
+from fastmr.counters import Counters, Tally, add_tally
 from fastmr.endings import as_job_failed, how_to_resume
-from fastmr.errors import JobFailed
 from fastmr.executors.environment import Surroundings
-from fastmr.formats.access import open_bytes
 from fastmr.formats.base import InputFile
-from fastmr.formats.listing import STANDARD_INPUT, UNKNOWN_SIZE, list_files
+from fastmr.formats.listing import list_files
 from fastmr.formats.memory import SpoolInput
-from fastmr.masking import Scrubber, masked_settings, masked_urls
+from fastmr.inputs import Inputs
+from fastmr.masking import Scrubber, masked_urls
 from fastmr.placement import Placement, place, wishes_of
 from fastmr.result import Result as Result
 from fastmr.resuming import Resumption
@@ -31,24 +31,19 @@ from fastmr.scheduling.cancellation import Cancellation
 from fastmr.scheduling.committer import Committer
 from fastmr.scheduling.destinations import committer_for
 from fastmr.scheduling.hooks import with_format_hooks
-from fastmr.scheduling.journal import FORMAT_VERSION, Journal, Listener
+from fastmr.scheduling.journal import Journal, Listener
 from fastmr.scheduling.meter import MemoryLog
 from fastmr.scheduling.reconciling import with_reconciling
 from fastmr.scheduling.reuse import Done
 from fastmr.scheduling.spools import Spools
 from fastmr.scratch import Limits, Roots, Scratch, StrPath
 from fastmr.settings import Setting, Settings
-from fastmr.sizes import MB
-from fastmr.stages import Files, StageRunner
+from fastmr.stages import StageRunner
 from fastmr.tasks.stage import Feed, Recipe
 from fastmr.watching.listeners import standing_listeners
 
 if TYPE_CHECKING:
     from fastmr.cluster.roster import Roster
-
-_NAMED_INPUTS = 20
-# A native job on less than this is over before its work could be noted.
-_WORTH_RESUMING = MB
 
 # What a job says afterwards if one of these counters is not 0.
 _COUNTED_NOTICES = {
@@ -92,17 +87,13 @@ class Run:
         self.keeps_scratch = False
         self.early_notices: list[str] = []
         self.spools: list[InputFile] = []
-        self._started = time.monotonic()
         files, archives = listed(resources.files), listed(resources.archives)
         self._resources = resources = resources._replace(files=files, archives=archives)
         self.scrub = Scrubber(given, resources.storage_options, files, archives)
         self._cancellation = Cancellation()
-        self._feeds: list[Feed] = []
-        self._files: list[tuple[int, InputFile]] = []
+        self._inputs = Inputs()
         self._output: str | None = None
         self._resumption: Resumption | None = None
-        self._has_begun = False
-        self._counters: Tally = {}
         try:
             self._wishes = wishes_of(resources.memory, resources.workers, resources.executor)
             self.settings = Settings(given, more_settings)
@@ -112,6 +103,7 @@ class Run:
         self._name = self.settings[settings.JOB_NAME] or name
         standing = standing_listeners(self.job_id, self.settings) if resources.history else []
         self._journal = Journal([*listeners, *standing], self.scrub)
+        self._chronicle = Chronicle(self._journal, self.job_id, self._name, self.settings)
 
     def __enter__(self) -> "Run":
         return self
@@ -130,7 +122,8 @@ class Run:
                 else:
                     error.add_note(advice)
         finally:
-            self._record_failure(error, failed)
+            self._chronicle.begin(self._inputs, self._output, stages=1)
+            self._chronicle.fail(error, failed, was_cancelled=self._cancellation.is_asked)
         if failed:
             failed.job_id = self.job_id
             raise failed from failed.__cause__
@@ -161,8 +154,7 @@ class Run:
         self.add_files([f for p in patterns for f in list_files(p, self.settings, options)], feed)
 
     def add_files(self, files: Iterable[InputFile], feed: Feed) -> None:
-        self._files += [(len(self._feeds), file) for file in files]
-        self._feeds.append(feed)
+        self._inputs.add(files, feed)
 
     def name_output(self, output: str) -> None:
         """A job is resumed by its output."""
@@ -178,33 +170,33 @@ class Run:
         committer = with_reconciling(committer, recipes, self.settings)
         committer = with_format_hooks(committer, recipes, self.settings, self._output or "")
         stages = self._place_all(recipes, committer, None)
-        self._begin(len(stages))
-        self._resumption = Resumption(self.scratch, notes_work=self._is_resumable(stages))
+        self._chronicle.begin(self._inputs, self._output, len(stages))
+        self._resumption = Resumption(self.scratch, stages, self._inputs.files)
         journal, told = self._journal, [*self.early_notices, *self.settings.notices]
         try:
-            committer.setup_job(self.job_id, self.scratch.path, [file for _, file in self._files])
+            committer.setup_job(self.job_id, self.scratch.path, self._inputs.files)
             journal.tell(*told, *self.scratch.notices, *committer.notices)
-            runner = self._runner(stages, committer, self._resumption)
+            runner = self._runner(committer, self._resumption)
             with ExitStack() as opened:
                 if self._wishes.executor == "dask":
                     runner = self._on_cluster(runner, opened)
                     stages = self._place_all(recipes, committer, runner.roster)
                 journal.tell(*(notice for stage in stages for notice in stage.budget.notices))
                 steps = self._run_stages(stages, runner)
-            counters = Counters(self._counters)
+            counters = Counters(self._chronicle.counters)
             journal.tell(*(text for name, text in _COUNTED_NOTICES.items() if counters[name]))
             self._cancellation.check()
             journal.record("job_committing")
             committer.commit_job()
         except BaseException:
-            (committer.suspend_job if self._has_work_to_keep() else committer.abort_job)()
+            (committer.suspend_job if self._resumption.has_work else committer.abort_job)()
             with suppress(Warning):  # Where warnings are errors, one must not hide the failure.
                 journal.tell(*committer.notices)
             raise
         self._resumption = None
         self.scratch.remove_earlier()
         journal.tell(*committer.notices)
-        seconds = self._finish("succeeded", None, None)
+        seconds = self._chronicle.succeed()
         notices = tuple(journal.notices)
         return Result(
             job_id=self.job_id, counters=counters, seconds=seconds, notices=notices, steps=steps
@@ -217,7 +209,7 @@ class Run:
             [hello.resources(self.settings) for hello in roster.nodes.values()] if roster else []
         )
         stages: list[Placement] = []
-        feeds, files = tuple(self._feeds), [file for _, file in self._files]
+        feeds, files = tuple(self._inputs.feeds), self._inputs.files
         for recipe in recipes:
             if stages:
                 feeds, files = (Feed(SpoolInput(), recipe.steps[0].mapper),), []
@@ -237,10 +229,7 @@ class Run:
     def _on_cluster(self, runner: StageRunner, opened: ExitStack) -> StageRunner:
         from fastmr.cluster.session import charter_for, joined, outfit_of  # Slow to import.
 
-        courier, private = runner.committer.courier(), os.path.join(self.scratch.path, "")
-        shared = [
-            f for _, f in self._files if f.size != UNKNOWN_SIZE and not f.path.startswith(private)
-        ]
+        courier, shared = runner.committer.courier(), self._inputs.outside(self.scratch.path)
         charter = charter_for(
             self.settings, self._resources.scratch, self._surroundings, shared, courier
         )
@@ -256,16 +245,7 @@ class Run:
         )
         return runner._replace(roster=opened.enter_context(joining), courier=courier)
 
-    def _is_resumable(self, stages: Sequence[Placement]) -> bool:
-        size = sum(file.size for _, file in self._files)
-        is_quick = all(stage.executor == "threads" for stage in stages) and size < _WORTH_RESUMING
-        worth_it = self.scratch.resumed or not is_quick
-        can_be_compared = all(file.stamp for _, file in self._files)  # A pipe cannot.
-        return worth_it and can_be_compared and self.scratch.can_be_kept
-
-    def _runner(
-        self, stages: Sequence[Placement], committer: Committer, resumption: Resumption
-    ) -> StageRunner:
+    def _runner(self, committer: Committer, resumption: Resumption) -> StageRunner:
         asked, scratch, work = self._resources, self.scratch, self._work()
         shutil.rmtree(work, ignore_errors=True)
         os.mkdir(work)
@@ -277,10 +257,8 @@ class Run:
             asked.storage_options,
             self.settings,
         )
-        resumption.begin(stages, self.settings, cache, self.classes)
+        resumption.begin(self.settings, cache, self.classes)
         self._journal.tell(*resumption.notices)
-        if scratch.resumed:
-            resumption.remove_unlisted()
         if asked.resume and not resumption.has_work:
             self._journal.tell("there is no earlier work to resume, so the job runs from its start")
         return StageRunner(
@@ -300,7 +278,7 @@ class Run:
 
     def _run_stages(self, stages: Sequence[Placement], runner: StageRunner) -> tuple[Counters, ...]:
         """Returns each step's counters."""
-        files: Files = [(feed, self._readable(f, n)) for n, (feed, f) in enumerate(self._files)]
+        files = self._inputs.readable(runner.work)
         finished = runner.finished_earlier(stages, files)
         steps: dict[int, Tally] = defaultdict(dict)
         for number, stage in enumerate(stages, 1):
@@ -308,8 +286,8 @@ class Run:
             if number <= len(finished):
                 runner.take_over(number, done := finished[number - 1])
             else:
-                done = runner.run(number, stage, files, self._counters)
-            add_tally(self._counters, done.counters)
+                done = runner.run(number, stage, files, self._chronicle.counters)
+            add_tally(self._chronicle.counters, done.counters)
             for step in (*stage.recipe.steps, *stage.recipe.after):
                 add_tally(steps[step.number], done.step_counters.get(step.number, {}))
             for used in self.spools:
@@ -320,64 +298,13 @@ class Run:
     def _work(self) -> str:
         return os.path.join(self.scratch.path, "work")
 
-    def _readable(self, file: InputFile, number: int) -> InputFile:
-        """A pipe is copied to scratch, where it can be split and read again."""
-        if file.size != UNKNOWN_SIZE:
-            return file
-        path = os.path.join(self._work(), f"input-{number}")
-        with (
-            open(0, "rb", closefd=False)
-            if file.path == STANDARD_INPUT
-            else open_bytes(file) as raw,
-            open(path, "wb") as copy,
-        ):
-            shutil.copyfileobj(raw, copy, MB)
-            return file._replace(path=path, size=copy.tell(), stamp=(), store=None)
-
-    def _has_work_to_keep(self) -> bool:
-        return self._resumption.has_work if self._resumption else False
-
     def _keep_or_remove(self, scratch: Scratch) -> str:
         """Returns how to resume, if that can be done."""
         if self._resumption and self._resumption.has_work:
             self._resumption.remove_unlisted()
             shutil.rmtree(self._work(), ignore_errors=True)
-        elif self._has_begun or not scratch.resumed:
+        elif self._chronicle.has_begun or not scratch.resumed:
             scratch.close()
             return ""
         size = scratch.keep()
         return how_to_resume(scratch.path, size) if size else ""
-
-    def _begin(self, stages: int) -> None:
-        self._has_begun = True
-        self._journal.record("journal", version=FORMAT_VERSION)
-        self._journal.record(
-            "job_started",
-            job_id=self.job_id,
-            name=self._name,
-            pid=os.getpid(),
-            host=os.uname().nodename,
-            inputs=[file.name for _, file in self._files[:_NAMED_INPUTS]],
-            input_files=len(self._files),
-            input_bytes=sum(max(0, file.size) for _, file in self._files),
-            output=self._output,
-            stages=stages,
-            settings=masked_settings(self.settings.given),
-        )
-
-    def _record_failure(self, error: BaseException, failed: JobFailed | None) -> None:
-        if not self._has_begun:
-            self._begin(1)
-        if failed and not self._cancellation.is_asked:
-            self._finish("failed", str(failed), failed.details)
-        elif isinstance(error, Exception) and not failed:
-            self._finish("failed", f"{type(error).__name__}: {error}", "")
-        else:
-            self._finish("killed", str(failed or "interrupted"), "")
-
-    def _finish(self, state: str, error: str | None, details: str | None) -> float:
-        seconds = time.monotonic() - self._started
-        journal, self._journal = self._journal, Journal((), self.scrub)
-        facts = {"counters": as_rows(self._counters), "error": error, "details": details}
-        journal.record("job_finished", state=state, seconds=round(seconds, 3), **facts)
-        return seconds

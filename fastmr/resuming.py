@@ -17,10 +17,14 @@ from fastmr.scheduling.ledger import Ledger
 from fastmr.scheduling.reuse import LENIENCE, REDUCE_SIDE, Basis, is_worth_keeping
 from fastmr.scratch import Scratch
 from fastmr.settings import Setting, Settings
+from fastmr.sizes import MB
 from fastmr.tasks.stage import REDUCE, SPOOL_SUFFIX
 
 if TYPE_CHECKING:
     from fastmr.fingerprints.objects import Fingerprint
+
+# A native job on less than this is over before its work could be noted.
+_WORTH_RESUMING = MB
 
 _LENIENT = (
     *settings.MAX_SKIPS.values(),
@@ -30,13 +34,17 @@ _LENIENT = (
 
 
 class Resumption:
-    """Unless it `notes_work`, there will be nothing to resume from. Call begin() before tasks."""
+    """Call begin() before any task runs."""
 
-    def __init__(self, scratch: Scratch, *, notes_work: bool) -> None:
+    def __init__(
+        self, scratch: Scratch, stages: Sequence[Placement], files: Sequence[InputFile]
+    ) -> None:
+        notes_work = _is_resumable(scratch, stages, files)
         self.ledger = Ledger(os.path.join(scratch.path, "ledger") if notes_work else None)
         self.sources = os.path.join(scratch.path, "sources") if notes_work else None
         self.notices: list[str] = []
         self._scratch = scratch
+        self._stages = stages
         self._sides: list[tuple[Fingerprint, Fingerprint]] = []
         self._shared: dict[str, str] = {}
         self._modules: Sequence[str] = ()
@@ -45,36 +53,11 @@ class Resumption:
     def has_work(self) -> bool:
         return any(map(is_worth_keeping, self.ledger.entries()))
 
-    def begin(
-        self, stages: Sequence[Placement], chosen: Settings, cache: Cache, classes: ClassTable
-    ) -> None:
-        if not self.ledger.is_kept:
-            return
-        from fastmr.fingerprints.numbering import Numbering  # Slow to import.
-        from fastmr.fingerprints.objects import fingerprint
-
-        self._sides = [
-            (fingerprint(*maps), fingerprint(*rest)) for maps, rest in map(_sides, stages)
-        ]
-        self._modules = cache.modules
-        harmless = {row.name for row in _harmless_settings()}
-        telling = {name: chosen.given[name] for name in sorted(set(chosen.given) - harmless)}
-        self._shared = {
-            "a setting": fingerprint(telling).digest,
-            "a cached file": fingerprint(cache.stamps).digest,
-            LENIENCE: repr([chosen[row] for row in _LENIENT]),
-        }
-        known = [kind for sides in self._sides for side in sides for kind in side.classes]
-        numbering = Numbering(classes, known, stored=self.ledger.earlier_classes)
-        self.ledger.class_names = numbering.names
-        if self.ledger.was_of_other_version:
-            self.notices.append("the work that another version of fastmr kept is done again")
-        elif self.has_work and not numbering.is_whole:
-            self.notices.append("the earlier run's records hold a class that this job lacks")
-        if self.notices:
-            self.ledger.clear()
-        if unknown := [why for sides in self._sides for side in sides for why in side.unknown]:
-            self.notices += [f"what uses {unknown[0]} cannot be resumed"] * self._scratch.resumed
+    def begin(self, chosen: Settings, cache: Cache, classes: ClassTable) -> None:
+        if self.ledger.is_kept:
+            self._take_prints(chosen, cache, classes)
+        if self._scratch.resumed:
+            self.remove_unlisted()
 
     def basis(self, stage: int, files: Sequence[tuple[int, InputFile]], reducers: int) -> Basis:
         if not self.ledger.is_kept:
@@ -112,6 +95,42 @@ class Resumption:
                     path = os.path.join(directory, name)
                     if name.endswith((".spill", SPOOL_SUFFIX)) and path not in listed:
                         os.unlink(path)
+
+    def _take_prints(self, chosen: Settings, cache: Cache, classes: ClassTable) -> None:
+        from fastmr.fingerprints.numbering import Numbering  # Slow to import.
+        from fastmr.fingerprints.objects import fingerprint
+
+        self._sides = [
+            (fingerprint(*maps), fingerprint(*rest)) for maps, rest in map(_sides, self._stages)
+        ]
+        self._modules = cache.modules
+        harmless = {row.name for row in _harmless_settings()}
+        telling = {name: chosen.given[name] for name in sorted(set(chosen.given) - harmless)}
+        self._shared = {
+            "a setting": fingerprint(telling).digest,
+            "a cached file": fingerprint(cache.stamps).digest,
+            LENIENCE: repr([chosen[row] for row in _LENIENT]),
+        }
+        known = [kind for sides in self._sides for side in sides for kind in side.classes]
+        numbering = Numbering(classes, known, stored=self.ledger.earlier_classes)
+        self.ledger.class_names = numbering.names
+        if self.ledger.was_of_other_version:
+            self.notices.append("the work that another version of fastmr kept is done again")
+        elif self.has_work and not numbering.is_whole:
+            self.notices.append("the earlier run's records hold a class that this job lacks")
+        if self.notices:
+            self.ledger.clear()
+        if unknown := [why for sides in self._sides for side in sides for why in side.unknown]:
+            self.notices += [f"what uses {unknown[0]} cannot be resumed"] * self._scratch.resumed
+
+
+def _is_resumable(
+    scratch: Scratch, stages: Sequence[Placement], files: Sequence[InputFile]
+) -> bool:
+    is_native = all(stage.executor == "threads" for stage in stages)
+    is_quick = is_native and sum(file.size for file in files) < _WORTH_RESUMING
+    can_be_compared = all(file.stamp for file in files)  # A pipe cannot.
+    return (scratch.resumed or not is_quick) and can_be_compared and scratch.can_be_kept
 
 
 def _sides(stage: Placement) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
