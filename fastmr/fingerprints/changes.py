@@ -48,8 +48,11 @@ def changed_modules(
     for name, source in sources.items():
         _, path, digest = recorded[name]
         with suppress(OSError, SyntaxError, ValueError, ImportError, RecursionError):
-            before = _saved(directory, digest) if name in differing else source
-            old[name], new[name] = _parsed(before, name, path), _parsed(source, name, files[name])
+            after = _parsed(source, name, files[name])
+            old[name] = (
+                _parsed(_saved(directory, digest), name, path) if name in differing else after
+            )
+            new[name] = after
     # One that cannot be read, such as an extension module, may use anything of the others.
     uses += [(name, None) for name in old if len(old) < len(sources)]
     was, is_now = needed_by(uses, old), needed_by(uses, new)

@@ -56,11 +56,15 @@ def needed_by(uses: Iterable[Use], modules: Mapping[str, list[Statement]]) -> di
     followed: set[Path] = set()
 
     def need(module: str, number: int) -> None:
-        needed.add((module, number))
-        waiting.extend(modules[module][number].mentions)
+        if (module, number) not in needed:
+            needed.add((module, number))
+            waiting.extend(modules[module][number].mentions)
 
+    binders: dict[tuple[str, str], list[int]] = {}
     for module, statements in modules.items():
         for number, statement in enumerate(statements):
+            for name in statement.binds:
+                binders.setdefault((module, name), []).append(number)
             if statement.acts:
                 need(module, number)
     while waiting:
@@ -73,12 +77,15 @@ def needed_by(uses: Iterable[Use], modules: Mapping[str, list[Statement]]) -> di
             waiting += [(other,) for other in modules if other.startswith(prefix)]
         elif f"{module}.{taken[0]}" in modules or module not in modules:
             waiting.append((f"{module}.{taken[0]}", *taken[1:]))
-        for number, statement in enumerate(modules.get(module, ())):
-            if not taken or statement.binds & {taken[0], "*", "__getattr__"}:
-                need(module, number)
-                if statement.leads_to:
-                    rest = taken if "*" in statement.binds else taken[1:]
-                    waiting.append((*statement.leads_to, *rest)[:8])  # Imports may form a cycle.
+        numbers: Iterable[int] = range(len(modules.get(module, ())))
+        if taken:
+            names = (taken[0], "*", "__getattr__")
+            numbers = [number for name in names for number in binders.get((module, name), ())]
+        for number in numbers:
+            need(module, number)
+            if (statement := modules[module][number]).leads_to:
+                rest = taken if "*" in statement.binds else taken[1:]
+                waiting.append((*statement.leads_to, *rest)[:8])  # Imports may form a cycle.
     return {
         module: [s.text for number, s in enumerate(statements) if (module, number) in needed]
         for module, statements in modules.items()
