@@ -66,7 +66,8 @@ class _Reconciling:
         bench = Workbench(self._settings, KeyCodec(ValueCodec()), Control())
         for name, output_format in self._formats.items():
             # A part may be a directory, as a MapFile is.
-            part = re.compile(rf"(?:[^/]+=[^/]*/)*{re.escape(name)}(?:-[mr])?-\d+(?:\.\w+|(/\w+))?")
+            ending = r"(?:(?:\.\w+)+|(/\w+))?"
+            part = re.compile(rf"(?:[^/]+=[^/]*/)*{re.escape(name)}(?:-[mr])?-\d+{ending}")
             paths = (
                 os.path.dirname(files[final]) if found[1] else files[final]
                 for final in sorted(files, key=os.path.basename)
