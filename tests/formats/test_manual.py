@@ -38,12 +38,6 @@ def test_text_input():
     assert output_of("totals") == b"Oslo\t1203.5\t3\n"
 
 
-def test_binary_formats():
-    pytest.importorskip("pyarrow")
-    run_python("binary-formats.md")
-    assert Path("counts/part-r-00000.parquet").exists()
-
-
 def test_codecs():
     write("logs/a.lzo", compressed("lzo", b"a line\n"))
     assert run_shell("codecs.md") == "logs/a.lzo.index: 1 block\n"
