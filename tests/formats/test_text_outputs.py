@@ -167,14 +167,14 @@ def test_csv_aligns_named_fields():
     assert "the column 'c', which its file's first row has not" in failure(job, output="other")
 
 
-@pytest.mark.parametrize("options", [{}, {"encoding": "utf-16"}])
+@pytest.mark.parametrize("options", [{}, {"encoding": "utf-16", "compression": "gzip"}])
 def test_the_parts_of_a_directory_have_one_header(options):
     pairs = [(0, {"a": 1, "b": 2}), (1, {"b": 3, "a": 4})]
     csv_output = fastmr.CsvOutput(header=True, **options)
     assert "but another 'key,b,a'" in failure(job_of(pairs, csv_output, reducers=3))
     run([pairs[0], (1, pairs[0][1])], csv_output, reducers=3)
     run(pairs, fastmr.PartitionedOutput("k", csv_output), reducers=3)
-    assert list(files_in("out/k=1")) == ["part-r-00001.csv"]
+    assert len(files_in("out/k=1")) == 1
 
 
 def test_csv_options():
