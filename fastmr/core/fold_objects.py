@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from fastmr.core.errors import UnusableRecord, shown, type_name
+from fastmr.core.errors import DamagedData, UnusableRecord, shown, type_name
 from fastmr.core.plain import plain_number
 
 KINDS = ("Sum", "Count", "Mean", "Min", "Max")
@@ -43,7 +43,13 @@ class ObjectFold:
         for column, item in enumerate(value if width > 1 else [value]):
             self._fold(column, item, 1)
 
-    def add_partial(self, partial: Sequence[Any]) -> None:
+    def add_partial(self, partial: object) -> None:
+        if not (
+            isinstance(partial, tuple | list)
+            and len(partial) == 2 * len(self._kinds)
+            and all(isinstance(count, int) and count >= 0 for count in partial[1::2])
+        ):
+            raise DamagedData(f"{shown(partial)} is not a total and a count for each column")
         for column in range(len(self._kinds)):
             self._fold(column, partial[2 * column], partial[2 * column + 1])
 
