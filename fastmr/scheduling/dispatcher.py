@@ -86,6 +86,10 @@ class Dispatcher:
             self._kill(flight, reason)
 
     def restart_reducers(self, reason: str) -> None:
+        """Their input is going to be made again, and may then have other groups."""
+        for retries in self._retries.values():
+            if retries.side == "reduce":
+                retries.forget_calls()
         for flight in list(self.flights["reduce"].values()):
             self._put_back(flight, reason)
 

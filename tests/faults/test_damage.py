@@ -59,6 +59,22 @@ def test_all_that_read_a_lost_map_with_random_keys_run_again(run, scratch):
     assert (ran.started("map"), ran.started("reduce")) == (3, 4)
 
 
+@inline
+def test_a_group_is_not_skipped_by_its_number_in_a_lost_maps_output(run, scratch):
+    def mapper(line):
+        return [(key, None) for key in ("ab" if os.path.exists("harmed") else "b")]
+
+    def reducer(key, _):
+        if key == "b" and attempt_number() == 1:
+            Path("harmed").touch()
+            next(scratch.rglob("*.spill")).unlink()
+        yield key, 1 / (key != "b")
+
+    job = fastmr.Job(mapper=mapper, reducer=reducer, reducers=1)
+    run(job, write("one.txt", "x\n"), settings={"mapreduce.reduce.skip.maxgroups": 1})
+    assert lines_in() == ["a\t1.0"]
+
+
 def test_a_lost_map_of_a_gzip_file_that_came_in_pieces(run, scratch):
     lines = (f"{n} {os.urandom(500).hex()}\n" for n in range(9000))
     write("big.gz", gzip.compress("".join(lines).encode(), 1))
