@@ -57,6 +57,7 @@ def maps(count):
 
 
 @pytest.mark.slow
+@pytest.mark.huge
 @pytest.mark.parametrize("workers", [2, 8])
 def test_one_key_with_twenty_times_the_budget(here, workers):
     maps(20)
@@ -67,6 +68,7 @@ def test_one_key_with_twenty_times_the_budget(here, workers):
 
 
 @pytest.mark.slow
+@pytest.mark.huge
 @pytest.mark.parametrize(("workers", "keys"), [(2, 1), (2, 2), (4, 5)])
 def test_a_50_mb_value_in_each_of_50_runs(here, workers, keys):
     maps(50)

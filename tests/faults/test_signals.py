@@ -45,6 +45,7 @@ def test_a_host_program_whose_worker_is_stuck_with_the_gil(here, number):
 
 
 @pytest.mark.slow
+@pytest.mark.huge
 @pytest.mark.parametrize(
     "line",
     [

@@ -26,7 +26,7 @@ def shim(tmp_path_factory):
         ("pipeline", "full", 11),
         ("sort", "once", 13),
         *(
-            pytest.param(job, fault, 1, marks=pytest.mark.slow)
+            pytest.param(job, fault, 1, marks=[pytest.mark.slow, pytest.mark.huge])
             for job in ("python_job", "pipeline", "sort")
             for fault in ("once", "full")
         ),
