@@ -126,7 +126,8 @@ def what_went_wrong(words, clean, seconds, numbers, tally):
             done = finish(process)
         wait_until(lambda children=children: all(has_ended(child.pid) for child in children))
         tally["runs that reused work"] += "reused from an earlier run" in done.err
-        if done.status not in (0, -2, -9, -15, 130, 143):
+        interrupted = (6,) if words[0] == "streaming" else (130, 143)
+        if done.status not in (0, -2, -9, -15, *interrupted):
             return f"status {done.status}: {done.err}"
         if done.status == 0 or output(words) != old:  # The blow may have come after the commit.
             break
