@@ -40,7 +40,9 @@ REPEATED = [
 ]
 QUICK = []
 # What these assert holds only on one machine.
-LOCAL = []
+LOCAL = [
+    "faults/test_damage.py::test_a_group_is_not_skipped_by_its_number_*",
+]
 
 
 def repeat_on_dask(metafunc):
