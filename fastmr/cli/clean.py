@@ -4,7 +4,7 @@ Those jobs can then no longer be resumed. The scratch of a running job is never 
 another user's.
 
   fastmr clean --list
-  fastmr clean --older-than 2 --dry-run
+  fastmr clean --keep-days 2 --dry-run
 """
 
 import argparse
@@ -30,9 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="where to look (FASTMR_SCRATCH, or where jobs go by default)",
     )
     parser.add_argument(
-        "--older-than", type=_days, metavar="DAYS", help="keep the work of more recent jobs"
+        "--keep-days", type=_days, metavar="DAYS", help="keep the work of more recent jobs"
     )
-    parser.add_argument("--keep", metavar="SIZE", help="keep this much, of the most recent jobs")
+    parser.add_argument(
+        "--keep-bytes", metavar="SIZE", help="keep this much, of the most recent jobs"
+    )
     only = parser.add_mutually_exclusive_group()
     only.add_argument("--list", action="store_true", help="list all scratch, and remove nothing")
     only.add_argument("-n", "--dry-run", action="store_true", help="say what would be removed")
@@ -71,10 +73,10 @@ def _days(text: str) -> float:
 
 
 def _limits(arguments: argparse.Namespace) -> Limits:
-    days = float("inf") if arguments.older_than is None else arguments.older_than
-    if arguments.keep is not None:
-        return Limits(days, parse_size(arguments.keep, "--keep"))
-    return Limits(days, -1 if arguments.older_than is None else _ANY_SIZE)
+    days = float("inf") if arguments.keep_days is None else arguments.keep_days
+    if arguments.keep_bytes is not None:
+        return Limits(days, parse_size(arguments.keep_bytes, "--keep-bytes"))
+    return Limits(days, -1 if arguments.keep_days is None else _ANY_SIZE)
 
 
 def _list(paths: list[str], dead: list[reclaim.Remains]) -> None:

@@ -33,9 +33,9 @@ def test_the_listing_has_every_job_and_is_safe_to_print(clean):
     ("words", "summary", "expected"),
     [
         ([], "2 dead jobs", ["live"]),
-        (["--older-than", "2"], "1 dead job ", ["live", "recent"]),
-        (["--keep", "15K"], "1 dead job ", ["live", "recent"]),
-        (["--older-than", "5", "--keep", "1M"], "0 dead jobs", ["live", "old", "recent"]),
+        (["--keep-days", "2"], "1 dead job ", ["live", "recent"]),
+        (["--keep-bytes", "15K"], "1 dead job ", ["live", "recent"]),
+        (["--keep-days", "5", "--keep-bytes", "1M"], "0 dead jobs", ["live", "old", "recent"]),
     ],
 )
 def test_it_removes_what_a_dry_run_names(clean, words, summary, expected):
@@ -47,7 +47,7 @@ def test_it_removes_what_a_dry_run_names(clean, words, summary, expected):
     assert [line.split()[1:] for line in lines] == [line.split()[2:] for line in foretold]
 
 
-@pytest.mark.parametrize("words", [["--older-than=-1"], ["--older-than=nan"], ["--keep=much"]])
+@pytest.mark.parametrize("words", [["--keep-days=-1"], ["--keep-days=nan"], ["--keep-bytes=much"]])
 def test_a_bad_limit_removes_nothing(command, kept, tmp_path, words):
     path = kept("dead")
     assert command("clean", "--scratch", tmp_path, *words).status != 0
