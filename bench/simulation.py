@@ -18,9 +18,9 @@ from fastmr.cluster.roster import Roster
 from fastmr.core.runs import Spill
 from fastmr.core.streams import Source
 from fastmr.counters import Tally, count
-from fastmr.driver import Resources, Run
+from fastmr.driver import Resources, Result, Run
 from fastmr.formats.base import InputFile, InputFormat, Split, Workbench
-from fastmr.settings import MAX_SPLIT
+from fastmr.settings import CLUSTER_WAIT, MAX_SPLIT
 from fastmr.stages import StageRunner
 from fastmr.tasks.manifest import END_OF_NEWS
 from fastmr.tasks.reports import Success
@@ -43,12 +43,16 @@ class SimulatedLinks:
         self.messages: Counter[str] = Counter()
         self.bytes: Counter[str] = Counter()
         self.news: Counter[str] = Counter()
-        names = [f"tcp://node-{number}" for number in range(nodes)]
-        self._reports: list[tuple[str, object]] = [
-            (name, Hello(name, frozenset([name]), SLOTS, 16 << 30, 4096)) for name in names
-        ]
-        self._early: dict[str, dict[str, Attempt]] = {name: {} for name in names}
+        self.reports: list[tuple[str, object]] = []
+        self._early: dict[str, dict[str, Attempt]] = {}
         self._informed: set[str] = set()
+        for _ in range(nodes):
+            self.join()
+
+    def join(self) -> None:
+        name = f"tcp://node-{len(self._early)}"
+        self._early[name] = {}
+        self.reports.append((name, Hello(name, frozenset([name]), SLOTS, 16 << 30, 4096)))
 
     def send(self, worker: str, order: Order) -> None:
         self._count(order)
@@ -70,7 +74,7 @@ class SimulatedLinks:
         pass
 
     def receive(self, timeout: float) -> list[tuple[str, object]]:
-        reports, self._reports = self._reports, []
+        reports, self.reports = self.reports, []
         return reports
 
     def close(self) -> None:
@@ -84,7 +88,7 @@ class SimulatedLinks:
             spills = (Spill(f"/scratch/fastmr-job/{attempt.id}-0.spill", SPLIT_BYTES, 1, 1),)
         bare = Attempt(attempt.task._replace(splits=()), attempt.number)
         success = Success(bare, counters, {0: dict(counters)}, spills, left_files=not spills)
-        self._reports.append((attempt.worker, pickle.loads(self._count(success))))
+        self.reports.append((attempt.worker, pickle.loads(self._count(success))))
 
     def _count(self, message: object) -> bytes:
         data = pickle.dumps(message)
@@ -102,27 +106,33 @@ class SimulatedRun(Run):
     links: SimulatedLinks
 
     def _on_cluster(self, runner: StageRunner, opened: ExitStack) -> StageRunner:
-        roster = Roster(self.links, [], runner.journal, patience=1)
+        roster = Roster(self.links, [], runner.journal, self.settings[CLUSTER_WAIT])
         roster.gather(runner.cancellation)
         return runner._replace(roster=roster)
 
 
-def simulate(maps: int, reducers: int, nodes: int) -> dict:
+def run_on(links: SimulatedLinks, maps: int, reducers: int, patience: float = 1) -> Result:
     """The committer, the ledger and history are the real ones too."""
-    started = time.perf_counter()
     with TemporaryDirectory() as folder:
         resources = Resources(scratch=folder, executor="tcp://simulated")
-        with SimulatedRun(None, {MAX_SPLIT.name: SPLIT_BYTES}, resources) as run:
-            run.links = links = SimulatedLinks(nodes)
+        given = {MAX_SPLIT.name: SPLIT_BYTES, CLUSTER_WAIT.name: patience}
+        with SimulatedRun(None, given, resources) as run:
+            run.links = links
             file = InputFile("input", "/data/input", maps * SPLIT_BYTES, stamp=(1,))
             run.add_files([file], Feed(Unread(), None))
-            result = run.execute([Recipe(reducers=reducers)], run.directory(f"{folder}/out", False))
+            return run.execute([Recipe(reducers=reducers)], run.directory(f"{folder}/out", False))
+
+
+def simulate(maps: int, reducers: int, nodes: int) -> dict:
+    started, links = time.perf_counter(), SimulatedLinks(nodes)
+    result = run_on(links, maps, reducers)
     return {
         "maps": result.counters["MAP_INPUT_RECORDS"],
         "reducers": result.counters["TOTAL_LAUNCHED_REDUCES"]
         - result.counters["NUM_KILLED_REDUCES"],
         "nodes": nodes,
         "seconds": round(time.perf_counter() - started, 1),
+        "cpu_seconds": round(time.process_time(), 1),
         "peak_mib": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10,
         "most_news_to_a_node": max(links.news.values()),
         "messages": dict(links.messages),

@@ -36,12 +36,10 @@ def shared_cluster(tmp_path_factory):
 @pytest.fixture
 def _on_dask(request, monkeypatch):
     if not getattr(request, "param", False):
-        yield
-        return
+        return None
     cluster = request.getfixturevalue("shared_cluster")
-    job_level.send_jobs_to(cluster.address, monkeypatch)
-    yield
-    cluster.wait_until_clean()
+    job_level.send_jobs_to(cluster.address, request, monkeypatch)
+    return cluster
 
 
 @pytest.fixture(autouse=True)
@@ -52,6 +50,8 @@ def scratch(_on_dask, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("FASTMR_HOME", f"{directory}-home")
     before = Holdings(directory)
     yield directory
+    if _on_dask:
+        _on_dask.wait_until_clean()
     if before.leaks():
         gc.collect()  # Too slow to run after every test.
         if leaks := before.leaks():

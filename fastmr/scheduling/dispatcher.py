@@ -24,6 +24,7 @@ from fastmr.tasks.stage import KIND_NAMES, MAP, SAMPLE, Attempt, Task
 Debugger = Callable[[Failure, Mapping[str, str]], str]
 
 _SIDES = ("map", "reduce")
+_MOST_WORKERS_LOST = 3
 
 
 class Dispatcher:
@@ -56,6 +57,7 @@ class Dispatcher:
         self._waiting = {side: Waiting() for side in _SIDES}
         self._speculators = {side: Speculator(chosen) for side in _SIDES}
         self._tries: Counter[str] = Counter()
+        self._workers_lost: Counter[str] = Counter()
         self._retries: dict[str, Retries] = {}
         self._unasked: dict[str, Attempt] = {}
         self._free_slots: list[int] = []
@@ -68,7 +70,8 @@ class Dispatcher:
         return bool(self._waiting[side] or self.flights[side])
 
     def has_slots_for_maps(self) -> bool:
-        return len(self.flights["map"]) + len(self._waiting["map"]) < self.slots
+        most = min(self.slots, self._settings[settings.RUNNING_LIMIT["map"]] or self.slots)
+        return bool(len(self.flights["map"]) + len(self._waiting["map"]) < most)
 
     def reducers_have_shuffled(self) -> bool:
         flights = self.flights["reduce"].values()
@@ -92,6 +95,14 @@ class Dispatcher:
                 retries.forget_calls()
         for flight in list(self.flights["reduce"].values()):
             self._put_back(flight, reason)
+
+    def lose(self, worker: str) -> None:
+        """Its attempts are not to blame, unless one task keeps taking workers with it."""
+        for flight in [f for side in self.flights.values() for f in side.values()]:
+            if flight.attempt.worker == worker:
+                self._workers_lost[task_id := flight.attempt.task.id] += 1
+                if self._workers_lost[task_id] <= _MOST_WORKERS_LOST:
+                    self._put_back(flight, "its worker was lost")
 
     def end_maps(self) -> None:
         """Until now a reducer could only wait, which says nothing of its speed."""

@@ -180,6 +180,7 @@ class Scheduler:
             self._maps.finish(task.number)
 
     def _lose(self, worker: str) -> None:
+        self._dispatcher.lose(worker)
         maps = self._results.won[MAP].items()
         self._out_of_reach |= {n for n, won in maps if won.attempt.worker == worker and won.spills}
 

@@ -9,6 +9,7 @@ from unittest import mock
 import pytest
 
 import fastmr
+from tests.cluster.job_level import SLOW_START
 from tests.faults import mischief
 from tests.faults.mischief import listing, spoiled
 from tests.faults.runs import Runner, lines_in, listed_numbers, listing_job, tree, write_numbers
@@ -16,7 +17,6 @@ from tests.support import MAX_SPLIT, SORT_FACTOR, SORT_MB, wait_until, write
 
 distributed = pytest.importorskip("distributed")
 
-SLOW_START = "mapreduce.job.reduce.slowstart.completedmaps"
 SPREAD = {"workers": 1}
 
 

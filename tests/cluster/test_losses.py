@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import fastmr
+from tests.cluster.job_level import IN_TURN, SLOW_START
 from tests.faults import mischief
 from tests.faults.mischief import always, by_remainder, spoiled, until_mended
 from tests.faults.runs import (
@@ -24,7 +25,7 @@ from tests.faults.runs import (
 )
 from tests.support import finish, start_interruptible, start_python, wait_until, write
 
-LATE = {"mapreduce.job.reduce.slowstart.completedmaps": 1}
+LATE = {SLOW_START: 1}
 
 
 def pause():
@@ -133,7 +134,8 @@ def test_a_lost_workers_maps_run_again_elsewhere(run, kill_the_paused_worker):
         kill_the_paused_worker()
 
     with once_paused(harm):
-        ran = run(listing_job(mapper=mapper), workers=1, settings=LATE)
+        once = {"mapreduce.map.maxattempts": 1}
+        ran = run(listing_job(mapper=mapper), workers=1, settings=LATE | once)
     assert (lines_in(), ran.counters["mapped"]) == (listed_numbers(), 100)
     assert [event["reason"] for event in ran.events("task_withdrawn")] == ["its worker was lost"]
     assert "was lost" in ran.notices
@@ -215,3 +217,19 @@ def test_a_finished_step_is_reused(run):
     ran = run(job, resume=True)
     assert lines_in() == listed_numbers()
     assert [event["stage"] for event in ran.events("stage_reused")] == [1]
+
+
+@pytest.mark.slow
+def test_a_lost_spool_is_an_error_that_resuming_mends(run):
+    def remove_the_spools(pair):
+        if not os.path.exists("harmed"):
+            mischief.note("harmed", "")
+            for path in Path().rglob("*.spool"):
+                path.unlink()
+        yield pair
+
+    job = listing_job().then(fastmr.Job(mapper=remove_the_spools))
+    settings = IN_TURN | {"mapreduce.map.failures.maxpercent": 100}
+    assert ".spool" in run.failing(job, settings=settings).error
+    run(job, resume=True, settings=settings)
+    assert lines_in() == listed_numbers()
