@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from fastmr.cluster import messages
+from fastmr.cluster.bulletin import Bookmark, Bulletin
 from fastmr.cluster.messages import BeginStage, Hello, Left, Resident
 from fastmr.cluster.roster import Roster
-from fastmr.tasks.manifest import News, encoded_news
+from fastmr.tasks.manifest import News
 from fastmr.tasks.reports import (
     KILLED,
     REPORT_SECONDS,
@@ -31,7 +32,7 @@ class _Node:
     names: frozenset[str]
     running: dict[str, Attempt] = field(default_factory=dict)
     copies: set[str] = field(default_factory=set)
-    heard: int = 0
+    heard: Bookmark = (0, 0)
     resident: int = 0
 
 
@@ -51,7 +52,7 @@ class ClusterExecutor:
         self._private = tuple(os.path.join(directory, "") for directory in private)
         self._nodes: dict[str, _Node] = {}
         self._openings: OrderedDict[str, frozenset[str]] = OrderedDict()
-        self._news = bytearray()
+        self._news = Bulletin()
         self._next_news = 0.0
         self._listening: set[str] = set()  # The nodes that have had a reducer.
         for hello in roster.nodes.values():
@@ -93,7 +94,7 @@ class ClusterExecutor:
             self._spread_news()
 
     def announce(self, news: Sequence[News]) -> None:
-        self._news += encoded_news(news)
+        self._news.add(news)
         if any(not isinstance(item, tuple) for item in news):  # Other news can wait a moment.
             self._spread_news()
 
@@ -158,6 +159,6 @@ class ClusterExecutor:
 
     def _pass_news_on(self, worker: str) -> None:
         node = self._nodes[worker]
-        if node.heard < len(self._news):
-            self._links.send(worker, messages.Announce(bytes(self._news[node.heard :])))
-            node.heard = len(self._news)
+        for lines in self._news.since(node.heard):
+            self._links.send(worker, messages.Announce(lines))
+        node.heard = self._news.end

@@ -16,7 +16,17 @@ from typing import Any
 from distributed import Client
 
 from fastmr import __version__
-from fastmr.cluster.messages import PIECE_BYTES, Charter, Copy, Left, Order, Parcel, Piece, Refused
+from fastmr.cluster.messages import (
+    PIECE_BYTES,
+    Announce,
+    Charter,
+    Copy,
+    Left,
+    Order,
+    Parcel,
+    Piece,
+    Refused,
+)
 from fastmr.cluster.plugin import install
 from fastmr.core.errors import FastmrError
 
@@ -24,6 +34,7 @@ _MEMBERSHIP_SECONDS = 0.5
 _REJOIN_SECONDS = 2.0
 _FLUSH_SECONDS = 5.0
 _CLOSE_SECONDS = 3.0
+_NEWS_BYTES = 512 << 10
 
 
 class _NodeError(Exception):
@@ -221,9 +232,14 @@ class DaskLinks:
 
 
 def _batches(orders: list[Order]) -> Iterator[list[Order]]:
-    """Files go in pieces, a full one to a message."""
+    """Files go in pieces, a full one to a message, and long news takes several too."""
     batch: list[Order] = []
+    news = 0
     for order in orders:
+        if isinstance(order, Announce) and (news := news + len(order.lines)) > _NEWS_BYTES:
+            yield [*batch, order]
+            batch, news = [], 0
+            continue
         if not isinstance(order, Copy):
             batch.append(order)
             continue

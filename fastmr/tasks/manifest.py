@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import NamedTuple
 
 from fastmr.core.control import Control
@@ -68,7 +69,7 @@ class Manifest:
         if os.path.exists(self._path):
             with open(self._path, "rb") as file:
                 file.seek(self._offset)
-                for line in filter(lambda line: line.endswith(b"\n"), file):
+                for line in takewhile(lambda line: line.endswith(b"\n"), file):
                     self._offset += len(line)
                     self._take(json.loads(line), new)
         return list(new.values())
