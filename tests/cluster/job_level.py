@@ -52,11 +52,13 @@ LOCAL = [
     # User code shares objects with the test, as it can only inline.
     "test_few_files_are_open_and_none_is_written_twice",
     "test_inline_keeps_the_exception_for_a_debugger",
+    "test_key_functions_are_called_once_for_each_pair",
     "test_values_are_a_stream_that_never_gives_another_keys",
     # Workers have neither the driver's memory nor its environment.
     "test_a_store_in_the_drivers_memory",
     "test_each_side_has_its_own_environment",
-    # Map output is not kept for resuming, and spools lie with the output.
+    # Map output is not kept for resuming, while spools and committed parts lie with the output.
+    "test_a_job_that_fails_leaves_nothing_in_the_bucket",
     "test_a_job_on_a_bucket_resumes_unless_its_input_has_changed",
     "test_a_failure_in_a_later_stage_leaves_nothing",
     "test_damage_between_two_steps_is_an_error_that_resuming_mends",
