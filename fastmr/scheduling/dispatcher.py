@@ -115,9 +115,11 @@ class Dispatcher:
             while self._waiting[side] and self._has_room(side, slots):
                 self._make_room(slots)
                 self._start(*self._waiting[side].take(self.executor.openings()))
-            if self._waiting[side]:
+            if self._waiting["map"]:
                 return
         side = "map" if self.flights["map"] else "reduce"
+        if self._waiting[side]:
+            return
         may = self._settings[settings.SPECULATIVE[side]] and self.executor.isolates
         flights = self.flights[side].values()
         if may and self._has_room(side, slots) and (slow := self._speculators[side].find(flights)):

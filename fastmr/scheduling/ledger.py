@@ -71,7 +71,8 @@ class Ledger:
             self.note(0, _CLASSES, Entry({}, list(names)))
         header = b"" if self._size else pickle.dumps(_VERSION)
         with open(self._path, "ab") as file:
-            file.truncate(self._size)  # A full disk or a kill may have left half of a note.
+            if file.tell() != self._size:  # A full disk or a kill has left half of a note.
+                file.truncate(self._size)
             written = file.write(header + pickle.dumps((stage, slot, entry)))
         self._size += written
         self._apply(stage, slot, entry)

@@ -104,8 +104,11 @@ class Reuse:
         if not self._ledger.is_kept:
             return
         success, task = won.success, won.success.attempt.task
-        attempt = Attempt(task._replace(splits=()), success.attempt.number)
-        attempt = attempt._replace(worker=success.attempt.worker)
+        number, worker = success.attempt.number, success.attempt.worker
+        attempt = Attempt(task._replace(splits=()), number, worker=worker)
+        if worker and success.spills:  # It is never reused, but its finished stage rests on it.
+            success = Success(attempt, {}, {}, success.spills, modules=success.modules)
+            won = Won(success, ())
         spools = (Spools.for_noting(success.spool),) if success.spool else ()
         success = success._replace(
             attempt=attempt, observations=Observations(), spool=None, sent=None

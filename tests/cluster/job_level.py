@@ -61,6 +61,7 @@ LOCAL = [
     "test_a_job_that_fails_leaves_nothing_in_the_bucket",
     "test_a_job_on_a_bucket_resumes_unless_its_input_has_changed",
     "test_a_failure_in_a_later_stage_leaves_nothing",
+    "test_an_exception_has_the_users_traceback_and_its_place",
     "test_damage_between_two_steps_is_an_error_that_resuming_mends",
     "test_the_journal_is_as_its_page_says",
     # A segment that was fetched outlives its spill.
@@ -73,14 +74,16 @@ LOCAL = [
     # It is about the choice of an executor.
     "test_no_input_and_an_unknown_executor",
 ]
-# Their jobs start in other processes, so they would not reach the cluster.
-OUT_OF_REACH = [
+NOT_WORTH_IT = [
+    # It runs a hundred jobs.
+    "test_any_damage_to_a_pairs_file_is_an_error",
+    # Their jobs start in other processes, so they would not reach the cluster.
     "test_*_with_64_descriptors",
     "test_a_key_that_is_huge_on_both_sides_is_not_held",
     "test_an_interrupt_does_not_wait_for_a_silent_store",
     "test_credentials_are_neither_shown_nor_stored",
     "test_partitions_do_not_depend_on_the_hash_seed",
-    "test_the_manuals_examples",
+    "test_the_manuals_example*",
 ]
 
 
@@ -89,7 +92,7 @@ def repeat_on_dask(metafunc):
         return any(fnmatch(name, pattern) for pattern in patterns)
 
     place = metafunc.definition.nodeid.removeprefix("tests/")
-    if is_among(REPEATED, place) and not is_among(LOCAL + OUT_OF_REACH):
+    if is_among(REPEATED, place) and not is_among(LOCAL + NOT_WORTH_IT):
         marks = [pytest.mark.dask, *([] if is_among(QUICK) else [pytest.mark.slow])]
         both = [
             pytest.param(False, id=pytest.HIDDEN_PARAM),

@@ -23,7 +23,7 @@ from tests.faults.runs import (
     noted,
     write_numbers,
 )
-from tests.support import finish, start_interruptible, start_python, wait_until, write
+from tests.support import MAX_SPLIT, finish, start_interruptible, start_python, wait_until, write
 
 LATE = {SLOW_START: 1}
 
@@ -140,6 +140,35 @@ def test_a_lost_workers_maps_run_again_elsewhere(run, kill_the_paused_worker):
     assert [event["reason"] for event in ran.events("task_withdrawn")] == ["its worker was lost"]
     assert "was lost" in ran.notices
     assert_noted_processes_end()
+
+
+@pytest.mark.slow
+def test_a_silent_worker_is_given_up_and_cleans_up_when_it_wakes(run, cluster):
+    def freeze_the_worker():
+        if not noted("frozen"):
+            mischief.note("frozen", os.getppid())
+            os.kill(os.getppid(), signal.SIGSTOP)
+            mischief.hang()
+
+    job = listing_job(mapper=spoiled(by_remainder, always("30"), freeze_the_worker))
+    try:
+        ran = run(job, settings=LATE | {"fastmr.cluster.lease.seconds": 4})
+    finally:
+        for pid in noted("frozen"):
+            os.kill(int(pid), signal.SIGCONT)
+    assert (lines_in(), ran.counters["mapped"]) == (listed_numbers(), 100)
+    assert "did not answer in time" in ran.notices
+    assert_noted_processes_end()
+
+
+@pytest.mark.slow
+def test_a_stuck_map_is_overtaken_by_default(here, client):
+    """An early reducer has the only other slot, and another waits."""
+    write_numbers()
+    job = listing_job(mapper=spoiled(by_remainder, mischief.at_first("90"), mischief.hang))
+    result = job.run("in", "out", executor=client, settings={MAX_SPLIT: 1000})
+    assert result.counters["NUM_KILLED_MAPS"]
+    assert lines_in() == listed_numbers()
 
 
 @pytest.mark.slow
