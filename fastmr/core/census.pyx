@@ -69,7 +69,7 @@ cdef class Census(RecordStream):
         return self._stream.rest_of_key()
 
     cdef void _end_group(self) noexcept nogil:
-        cdef size_t i
+        cdef int i
         if self._group_size >= self._entry_size:
             self._sizes[self._smallest] = self._group_size
             for i in range(KEPT):

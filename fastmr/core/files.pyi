@@ -1,5 +1,7 @@
 from fastmr.core.control import Control
 
+def new_memory_file(name: bytes) -> int: ...
+
 class OutputFile:
     path: str
     offset: int

@@ -9,6 +9,24 @@ from fastmr.core.clock cimport now
 import os
 
 
+cdef extern from "<sys/syscall.h>":
+    long SYS_memfd_create
+
+cdef extern from "<linux/memfd.h>":
+    unsigned MFD_CLOEXEC
+
+cdef extern from "<unistd.h>":
+    long syscall(long number, ...)
+
+
+def new_memory_file(const char* name):
+    """os.memfd_create(), which Pythons built for old C libraries lack, as conda's do."""
+    cdef long descriptor = syscall(SYS_memfd_create, name, MFD_CLOEXEC)
+    if descriptor < 0:
+        fail_with_errno(None)
+    return descriptor
+
+
 cdef int fail_with_errno(object path) except -1 nogil:
     cdef int number = errno
     with gil:

@@ -8,6 +8,7 @@ import struct
 from typing import NamedTuple
 
 from fastmr.core.control import PULSE_BYTES
+from fastmr.core.files import new_memory_file
 
 _LAYOUT = struct.Struct("QQqII224s")
 _LONGEST_STACK = 64 << 10
@@ -26,7 +27,7 @@ class Pulse(NamedTuple):
 
 def new_pulse_file() -> int:
     """Its descriptor, placed where a stack is to be written."""
-    descriptor = os.memfd_create("fastmr-pulse")
+    descriptor = new_memory_file(b"fastmr-pulse")
     try:
         clear_pulse(descriptor)
         os.lseek(descriptor, PULSE_BYTES, os.SEEK_SET)

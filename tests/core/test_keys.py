@@ -140,7 +140,7 @@ def test_a_zone_with_no_offset_is_naive():
         (timedelta(1), "timedelta"),
         (np.arange(2), "ndarray"),
         (np.timedelta64(1, "s"), "timedelta64"),
-        (np.datetime64("NaT"), "NaT"),
+        (np.datetime64("NaT", "us"), "NaT"),
         (np.datetime64(1, "ns"), "datetime64"),
         (np.datetime64("12000-01-01"), "datetime64"),
     ],

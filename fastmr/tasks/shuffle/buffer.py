@@ -11,6 +11,7 @@ from collections.abc import Callable
 
 from fastmr import settings
 from fastmr.core.errors import Cancelled
+from fastmr.core.files import new_memory_file
 from fastmr.settings import Settings
 from fastmr.tasks.shuffle.requests import Target
 
@@ -27,7 +28,7 @@ class Page:
         self.size = 0
         self.reserved = 0
         self.arrived = 0
-        self.descriptor = os.memfd_create("fastmr-shuffle")
+        self.descriptor = new_memory_file(b"fastmr-shuffle")
         self.start = target_of(f"{os.path.realpath('/proc/self')}/fd/{self.descriptor}")
 
 
