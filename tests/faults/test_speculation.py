@@ -37,7 +37,7 @@ def second_attempts(ran):
 
 def test_a_stuck_map_is_overtaken_and_killed(run):
     job = listing_job(mapper=spoiled(by_remainder, at_first("90"), mischief.hang))
-    ran = run(job, settings=ON)
+    ran = run(job, settings=ON | {"mapreduce.reduce.speculative": False})
     assert lines_in() == listed_numbers()
     assert second_attempts(ran) == ["map"]
     assert [event["attempt"][-10:] for event in ran.events("attempt_killed")] == ["m_000003_0"]
@@ -59,7 +59,7 @@ def test_two_attempts_that_are_released_together_commit_once(run):
                 mischief.note(f"ready-{attempt_number()}", "")
                 mischief.wait_for(lambda: os.path.exists("ready-1"))
 
-    ran = run(listing_job(reducer=Reducer), settings=ON)
+    ran = run(listing_job(reducer=Reducer), settings=ON | {"mapreduce.map.speculative": False})
     assert second_attempts(ran) == ["reduce"]
     assert lines_in() == listed_numbers()
     winner = ran.events("attempt_succeeded")[-1]["attempt"][-1]
