@@ -56,6 +56,7 @@ def test_damage_in_a_large_record_is_found_before_it_is_given_out(tmp_path, offs
 
 
 @pytest.mark.slow
+@pytest.mark.huge
 def test_a_spill_past_4_gib(tmp_path):
     core, filler, count = Core(tmp_path, codec="none", fan_in=2), bytes(60_000), 72_000
     try:

@@ -47,12 +47,24 @@ got = [value for _, value in job.collect([0, 1], workers=2)]
 assert got == values_of(0) + values_of(1), got
 print(*(type(value).__name__ for value in [*got[:2], *got[1].more]))
 """
+IN_A_CELL = """
+import sys
+from IPython import InteractiveShell
+InteractiveShell.instance().run_cell(sys.argv[1]).raise_error()
+"""
 
 
 @pytest.mark.parametrize("how", ["script", "-c", "standard input"])
 def test_lambdas_and_classes_with_no_main_guard(how):
     words = {"script": [write("script.py", UNGUARDED)], "-c": ["-c", UNGUARDED]}.get(how, [])
     done = python(*words, stdin=UNGUARDED.encode())
+    assert done == (0, b"top level\nPoint Visit Span Tag Colour\n", "")
+
+
+def test_lambdas_and_classes_in_a_notebook_cell(here, monkeypatch):
+    pytest.importorskip("IPython")
+    monkeypatch.setenv("IPYTHONDIR", str(here / "ipython"))
+    done = python("-c", IN_A_CELL, UNGUARDED)
     assert done == (0, b"top level\nPoint Visit Span Tag Colour\n", "")
 
 
