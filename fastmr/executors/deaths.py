@@ -53,7 +53,8 @@ def _where(attempt: Attempt, pulse: Pulse) -> str:
 
 def _users_frames(stack: str) -> list[str]:
     """Of the threads that faulthandler has listed, the main one is last."""
-    main_thread = stack.rpartition("(most recent call first):")[2]
+    python_stacks = stack.partition("Current thread's C stack trace")[0]  # From Python 3.14 on.
+    main_thread = python_stacks.rpartition("(most recent call first):")[2]
     frames = [found for line in main_thread.splitlines() if (found := _FRAME.fullmatch(line))]
     theirs = [frame[0] for frame in reversed(frames) if not is_ours(frame[1])]
     return theirs[1:]  # The first is the worker's bootstrap.

@@ -40,14 +40,14 @@ def _digest(code: CodeType, found: Reading) -> bytes:
     for at, step in enumerate(steps):
         # The meaning of an argument, where it has one, does not shift when a docstring is added.
         argument = step.argval
+        if at + 1 < len(steps) and _stores_first_line(steps[at + 1]):
+            continue
         if step.opcode in _JUMPS:
             argument = bisect_left(offsets, argument)
         elif step.opcode in dis.hasconst:
             argument = code.co_consts[step.arg or 0]
             if isinstance(argument, CodeType):
                 argument = _digest(argument, found)
-            elif at + 1 < len(steps) and steps[at + 1].argval == "__firstlineno__":
-                argument = None
         elif step.opcode in dis.hasname:
             argument = argument, step.argrepr
             _note_name(steps, at, found)
@@ -65,6 +65,10 @@ def _digest(code: CodeType, found: Reading) -> bytes:
     counts = code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount
     variables = code.co_varnames, code.co_cellvars, code.co_freevars
     return digest_of((actions, handlers, counts, variables, code.co_flags & ~has_docstring), repr)
+
+
+def _stores_first_line(step: dis.Instruction) -> bool:
+    return (step.opname, step.argval) == ("STORE_NAME", "__firstlineno__")
 
 
 def _note_name(steps: list[dis.Instruction], at: int, found: Reading) -> None:

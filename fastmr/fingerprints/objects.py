@@ -221,4 +221,5 @@ def _cells_of(function: Any) -> dict[str, Any]:
             cells[name] = cell.cell_contents
         except ValueError:  # It has not been assigned yet.
             continue
+    cells.pop("__classdict__", None)  # Annotations see their class, and so its line number.
     return cells

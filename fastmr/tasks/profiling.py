@@ -1,9 +1,11 @@
 """Profile the attempts that mapreduce.task.profile asks for."""
 
 import os
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from threading import get_ident
 from typing import Any
 
 from fastmr import settings
@@ -36,8 +38,17 @@ def profiled(path: str) -> Iterator[dict[str, Any]]:
     import pstats
 
     summary: dict[str, Any] = {}
-    with cProfile.Profile() as profile:
+    profile = cProfile.Profile()
+    try:
+        profile.enable()
+    except ValueError:  # From Python 3.12 on a process has one profiler, and a thread has it.
         yield summary
+        return
+    try:
+        _hear_only_this_thread()
+        yield summary
+    finally:
+        profile.disable()
     profile.dump_stats(path)
     figures = _users_figures(pstats.Stats(profile).stats)  # type: ignore[attr-defined]
     hottest = sorted(figures, key=lambda function: -figures[function][1])[:_HOTTEST]
@@ -46,6 +57,23 @@ def profiled(path: str) -> Iterator[dict[str, Any]]:
         (name, file, line, *(round(figure, 4) for figure in figures[file, line, name]))
         for file, line, name in hottest
     ]
+
+
+def _hear_only_this_thread() -> None:
+    """From Python 3.12 on, cProfile hears every thread, and takes their calls for one stack."""
+    if sys.version_info >= (3, 12):
+        monitoring, this = sys.monitoring, get_ident()
+
+        def only_here(callback: Callable[..., object]) -> Callable[..., object]:
+            return lambda *event: callback(*event) if get_ident() == this else None
+
+        # Half of the callbacks alone would see calls that never return.
+        heard = monitoring.get_events(tool := monitoring.PROFILER_ID)
+        monitoring.set_events(tool, 0)
+        for event in filter(None, vars(monitoring.events).values()):
+            if callback := monitoring.register_callback(tool, event, None):
+                monitoring.register_callback(tool, event, only_here(callback))
+        monitoring.set_events(tool, heard)
 
 
 def _users_figures(rows: dict[Function, Any]) -> dict[Function, list[float]]:

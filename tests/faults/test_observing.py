@@ -155,6 +155,13 @@ def test_profiles_of_the_chosen_tasks(run, ranges, maps):
         assert "slow_helper" in saved.get_stats_profile().func_profiles
 
 
+def test_native_tasks_side_by_side_can_be_profiled(command):
+    write("text", "a b\n" * 2_000_000)
+    done = command("wordcount", "text", "-o", "counts", "--profile", "--workers", 2)
+    assert done.status == 0, done.err
+    assert Path("counts/part-r-00000").read_text() == "a\t2000000\nb\t2000000\n"
+
+
 DEBUG = '#!/bin/sh\necho "debugged $(cat "$1") $(cat "$2")"\ncut -d" " -f3- "$3"\ncat "$4"\n'
 
 

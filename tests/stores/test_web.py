@@ -98,7 +98,7 @@ def test_a_server_that_stops_honouring_ranges_or_shortens_them(web):
 
 def test_passing_faults_are_retried_and_lasting_ones_are_not(web):
     web.fail(500, 429, "drop", "silence")
-    assert read(one(f"{web.url}/a", timeout=0.5)) == DATA
+    assert read(one(f"{web.url}/a", **{"timeout.seconds": 0.5})) == DATA
     web.fail(503, 503, 503)
     with pytest.raises(StoreError, match=r"/a cannot be read: .*503.*3 times.*store\.retries"):
         one(f"{web.url}/a", retries=2)

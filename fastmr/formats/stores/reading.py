@@ -16,6 +16,7 @@ _FIRST_BLOCK_BYTES = MB // 4
 _BLOCK_BYTES = 2 * MB
 _BLOCKS_AHEAD = 3
 _FILES_AHEAD = 16
+_BUFFER_BYTES = 8192  # Python's default has grown, and would pass for a long read.
 
 HELD_BYTES = (_BLOCKS_AHEAD + 2) * _BLOCK_BYTES
 
@@ -25,7 +26,8 @@ _this_thread = threading.local()
 
 def open_ranges(file: InputFile) -> BinaryIO:
     current, fetch = getattr(_this_thread, "turn", (None, None))
-    return io.BufferedReader(_Ranges(file, fetch() if fetch and file == current else None))
+    ranges = _Ranges(file, fetch() if fetch and file == current else None)
+    return io.BufferedReader(ranges, _BUFFER_BYTES)
 
 
 def fetched_ahead(files: Sequence[InputFile]) -> Iterator[InputFile]:
