@@ -1,6 +1,7 @@
 """Every test gets a scratch directory of its own, and fails if it leaves anything behind."""
 
 import gc
+import itertools
 import signal
 
 import pytest
@@ -8,6 +9,8 @@ import pytest
 from tests.cluster import job_level
 from tests.leaks import Holdings
 from tests.support import Finished
+
+_NUMBERS = itertools.count()
 
 
 def pytest_configure(config):
@@ -42,10 +45,16 @@ def _on_dask(request, monkeypatch):
     return cluster
 
 
+@pytest.fixture
+def tmp_path(tmp_path_factory):
+    """pytest's own lists all earlier tests' directories to choose a number."""
+    return tmp_path_factory.mktemp(f"test{next(_NUMBERS)}", numbered=False)
+
+
 @pytest.fixture(autouse=True)
 def scratch(_on_dask, tmp_path_factory, monkeypatch):
     """The directory that FASTMR_SCRATCH names. It is not inside `tmp_path`."""
-    directory = tmp_path_factory.mktemp("scratch")
+    directory = tmp_path_factory.mktemp(f"scratch{next(_NUMBERS)}", numbered=False)
     monkeypatch.setenv("FASTMR_SCRATCH", str(directory))
     monkeypatch.setenv("FASTMR_HOME", f"{directory}-home")
     before = Holdings(directory)

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import threading
 from contextlib import contextmanager
@@ -52,7 +53,13 @@ def once_paused(harm, times=1):
         thread.join()
 
 
+def first_map_has_succeeded():
+    files = Path(os.environ["FASTMR_HOME"]).rglob("events.jsonl")
+    return any(re.search('"attempt_succeeded".*_m_000000_0"', file.read_text()) for file in files)
+
+
 def remove_spills_of_the_first_map(cluster):
+    wait_until(first_map_has_succeeded)
     (spill,) = cluster.scratch_files("*_m_000000_0-*.spill")
     spill.unlink()
 

@@ -148,7 +148,8 @@ LARGE = b"".join(b"%07d\t%s\n" % (n, b"x" * 91) for n in range(105_000))
 def test_a_command_may_flood_both_pipes(stream):
     log = stream(LARGE, "-mapper", "tee /dev/stderr", "-reducer", "cat", "--quiet")
     assert output_of("out") == LARGE
-    assert LARGE.decode().startswith(log[:5000])
+    echoed = log[:5000].splitlines()[:-1]  # Of whichever maps were first.
+    assert len(echoed) == 49 and set(echoed) <= set(LARGE.decode().splitlines())
     assert len(log) < 20_000
     assert "fastmr logs" in log
 
