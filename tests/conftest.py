@@ -8,12 +8,13 @@ import pytest
 
 from tests.cluster import job_level
 from tests.leaks import Holdings
-from tests.support import Finished
+from tests.support import Finished, allow_interrupts
 
 _NUMBERS = itertools.count()
 
 
 def pytest_configure(config):
+    allow_interrupts()
     config.addinivalue_line("markers", "dask: a job-level test that is run again on a Dask cluster")
 
 

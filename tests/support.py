@@ -86,9 +86,9 @@ def start_python(*words, **options):
     )
 
 
-def start_interruptible(*words):
-    """A test run in the background inherits an ignored SIGINT."""
-    return start_python(*words, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+def allow_interrupts():
+    """A shell's background job ignores SIGINT, and so would every process that it starts."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def finish(process, stdin=b"", seconds=120):

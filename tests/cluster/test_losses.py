@@ -24,7 +24,7 @@ from tests.faults.runs import (
     noted,
     write_numbers,
 )
-from tests.support import MAX_SPLIT, finish, start_interruptible, start_python, wait_until, write
+from tests.support import MAX_SPLIT, finish, start_python, wait_until, write
 
 LATE = {SLOW_START: 1}
 
@@ -226,7 +226,7 @@ print(done.job_id)
 def test_workers_clean_up_after_a_driver_and_only_committed_parts_are_reused(here, cluster, ending):
     """The reducers run in turn, so the first is committed when the second hangs."""
     write_numbers()
-    driver = start_interruptible(write("driver.py", DRIVER), cluster.address)
+    driver = start_python(write("driver.py", DRIVER), cluster.address)
     try:
         wait_until(lambda: noted("pids"))
         assert cluster.scratch_files("*.spill")

@@ -16,7 +16,7 @@ from tests.support import (
     has_ended,
     output_of,
     python,
-    start_interruptible,
+    start_python,
     wait_until,
     write,
 )
@@ -43,7 +43,7 @@ def _input(here):
 
 def signal_stuck_job(number, *words):
     write("stuck.py", STUCK)
-    process = start_interruptible(*words)
+    process = start_python(*words)
     try:
         wait_until(Path("pids").exists)
     finally:
@@ -82,7 +82,7 @@ def test_workers_and_their_children_do_not_outlive_a_killed_driver():
 def test_a_signal_ends_a_native_job(name, number, scratch):
     write("in.txt", "".join(f"{n * 7919 % 100_003}\n" for n in range(100_000)))
     words = [name, *["in.txt"] * 2000, "-o", "out", "--memory", "32M"]
-    process = start_interruptible("-m", "fastmr", *words)
+    process = start_python("-m", "fastmr", *words)
     try:
         wait_until(lambda: any(names for _, _, names in os.walk(scratch) if ".spill" in str(names)))
     finally:

@@ -21,7 +21,15 @@ from pathlib import Path
 import psutil
 
 from tests.faults.runs import tree
-from tests.support import finish, has_ended, python, start_interruptible, wait_until, write
+from tests.support import (
+    allow_interrupts,
+    finish,
+    has_ended,
+    python,
+    start_python,
+    wait_until,
+    write,
+)
 
 CODE = """
 import os, zlib
@@ -85,7 +93,7 @@ def output(words):
 def start(words, numbers, *more):
     resources = ["--workers", numbers.randint(1, 3), "--memory", numbers.choice(["200M", "1G"])]
     tuning = [f"-Dmapreduce.task.io.sort.mb={numbers.choice([0.2, 4])}"]
-    return start_interruptible("-m", "fastmr", words[0], *tuning, *words[1:], *resources, *more)
+    return start_python("-m", "fastmr", words[0], *tuning, *words[1:], *resources, *more)
 
 
 def children_of(process):
@@ -165,6 +173,7 @@ def chaos(jobs, seed):
 
 
 def main(jobs=200, seed=0):
+    allow_interrupts()
     with tempfile.TemporaryDirectory(prefix="chaos-") as top, chdir(top):
         os.mkdir("scratch")
         os.environ.update(FASTMR_SCRATCH=f"{top}/scratch", FASTMR_HOME=f"{top}/home")

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.faults.runs import journal_of, lines_in, write_numbers
-from tests.support import MAX_SPLIT, finish, python, start_interruptible, wait_until, write
+from tests.support import MAX_SPLIT, finish, python, start_python, wait_until, write
 
 SCRIPT = """
 import dataclasses, enum, sys
@@ -93,7 +93,7 @@ job = fastmr.Job(
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_after_a_signal(number, scratch):
     words = ["run", write("job.py", STUCK), "in", "-o", "out", "--workers", "1"]
-    process = start_interruptible("-B", "-m", "fastmr", *words)
+    process = start_python("-B", "-m", "fastmr", *words)
     try:
         wait_until(Path("stuck").exists)
     finally:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.faults.runs import assert_noted_processes_end
-from tests.support import finish, start_interruptible, wait_until, write
+from tests.support import finish, start_python, wait_until, write
 
 HOST = """
 import fastmr
@@ -21,7 +21,7 @@ fastmr.Job(mapper=lambda line: mischief.{}()).run("in.txt", "out")
 
 def interrupted(words, number, is_time):
     """The seconds that it took to end, or None if it had ended before."""
-    process = start_interruptible(*words)
+    process = start_python(*words)
     try:
         wait_until(is_time)
     finally:
@@ -41,7 +41,7 @@ def test_a_host_program_whose_worker_is_stuck_with_the_gil(here, number):
     assert interrupted(words, number, lambda: os.path.exists("pids") and os.path.getsize("pids"))
     assert_noted_processes_end()
     assert not os.path.exists("out")
-    assert finish(start_interruptible("-m", "fastmr", "clean")).status == 0
+    assert finish(start_python("-m", "fastmr", "clean")).status == 0
 
 
 @pytest.mark.slow
