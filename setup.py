@@ -1,6 +1,7 @@
 """Compile each Cython module with the C kernels that it names. Metadata is in pyproject.toml."""
 
 import compileall
+import copy
 import os
 from pathlib import Path
 
@@ -32,6 +33,12 @@ def extension(source: Path) -> Extension:
 
 
 class Build(build_ext):
+    def build_extension(self, ext: Extension) -> None:
+        # Modules that are built at once may share a kernel, so each has its own object files.
+        apart = copy.copy(self)
+        apart.build_temp = os.path.join(self.build_temp, ext.name)
+        build_ext.build_extension(apart, ext)
+
     def run(self) -> None:
         super().run()
         # pip does this for other installs. Where Python may not write bytecode, compiling the

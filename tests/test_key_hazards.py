@@ -42,7 +42,7 @@ def test_partitions_do_not_depend_on_the_hash_seed(here):
     assert sorted(found, key=repr) == sorted([(key, 20) for key in keys], key=repr)
 
 
-@pytest.mark.parametrize("combiner", [None, total, fastmr.Sum()], ids=repr)
+@pytest.mark.parametrize("combiner", [None, total, fastmr.Sum()], ids=["none", "Python", "native"])
 @pytest.mark.parametrize("maps", [1, 2, 3, 6])
 def test_numbers_group_as_python_compares_them(here, maps, combiner):
     keys = [1, 1.0, True, np.int64(1), 2**53 + 1, float(2**53)]
