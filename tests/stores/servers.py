@@ -79,7 +79,7 @@ class WebServer(ThreadingHTTPServer):
     """Serves `files`, or passes requests on to the port `upstream`.
 
     `fault(method, path)` may return a status to answer with, "drop" to hang up at once, "cut" to
-    hang up in the middle of the body, or "silence" to say nothing.
+    hang up in the middle of the body once `may_cut` is set, or "silence" to say nothing.
     """
 
     daemon_threads = False
@@ -96,7 +96,8 @@ class WebServer(ThreadingHTTPServer):
         self.fault = lambda method, path: None
         self.requests = []
         self.sent_bytes = 0
-        self.ending = threading.Event()
+        self.ending, self.may_cut = threading.Event(), threading.Event()
+        self.may_cut.set()
         self._thread = threading.Thread(target=self.serve_forever, args=(0.01,))
         self._thread.start()
 
@@ -107,6 +108,7 @@ class WebServer(ThreadingHTTPServer):
 
     def server_close(self):
         self.ending.set()
+        self.may_cut.set()
         self.shutdown()
         self._thread.join()
         super().server_close()
@@ -141,6 +143,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.end_headers()
             server.sent_bytes += len(body)
             self.wfile.write(body[: len(body) // 2] if fault == "cut" else body)
+            if fault == "cut":
+                server.may_cut.wait()
 
     do_HEAD = do_PUT = do_POST = do_DELETE = do_GET
 

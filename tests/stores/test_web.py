@@ -123,8 +123,10 @@ def test_a_download_that_starts_again_does_not_join_two_versions(web):
     web.has_ranges = False
     with open_bytes(one(f"{web.url}/a")) as remote:
         web.fail("cut")
+        web.may_cut.clear()
         remote.read(10)
         web.files["/a"] = DATA[::-1]
+        web.may_cut.set()
         with pytest.raises(BadInput, match="replaced"):
             remote.read()
 
