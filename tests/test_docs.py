@@ -52,6 +52,7 @@ def shell(home, script):
     return run(home, "sh", "-ec", f"{function}\n{script}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["README.md", "docs/guide.md", "docs/model.md", "docs/library.md"])
 def test_python_examples(home, page):
     (home / "page.py").write_text("\n".join(blocks(page, "python")))
@@ -60,6 +61,7 @@ def test_python_examples(home, page):
         assert (home / "counts/part-r-00000").read_text() == COUNTS
 
 
+@pytest.mark.slow
 def test_the_examples_of_binary_formats(home):
     pytest.importorskip("pyarrow")
     run(home, sys.executable, "-c", "\n".join(blocks("docs/binary-formats.md", "python")))
@@ -70,6 +72,7 @@ def test_the_example_of_the_report(home):
     assert "Bytes along the way" in (home / "report.html").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_command_examples(home):
     (home / "sales.csv").write_text("city,price\nOslo,5\nOslo,2\n")
     shell(home, "".join(blocks("docs/commands.md", "sh")))
@@ -80,6 +83,7 @@ def test_command_examples(home):
     assert (home / "by-city/part-r-00000").read_text() == "Oslo\t2\t3.5\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("text", "counts"), [(BOOK, COUNTS), ("", "")])
 def test_the_word_count_example(home, text, counts):
     (home / "books/cat.txt").write_text(text)
@@ -87,6 +91,7 @@ def test_the_word_count_example(home, text, counts):
     assert (home / "counts/part-r-00000").read_text() == counts
 
 
+@pytest.mark.slow
 def test_the_first_command_counts_the_manual_and_can_be_repeated(home):
     shutil.copytree(ROOT / "docs", home / "docs")
     _, after_building = blocks("README.md", "sh")[0].split("pip install -e . && ")

@@ -31,6 +31,7 @@ def example(name, *words, script=False):
     return done
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", JOBS)
 def test_jobs(here, name):
     path, text, expected = JOBS[name]
@@ -50,6 +51,7 @@ def test_validate_rows(here):
     assert "\tRejected\n\t\tbad age=1\n\t\tno name=1" in done.err
 
 
+@pytest.mark.slow
 def test_both_joins_agree(here):
     write("orders.csv", ORDERS)
     write("customers.csv", CUSTOMERS)
@@ -58,6 +60,7 @@ def test_both_joins_agree(here):
     assert output_of("reduced") == output_of("mapped") == JOINED
 
 
+@pytest.mark.slow
 def test_top_words_has_its_own_flag_beside_ours(here):
     write("in.txt", "a b c b c c\n")
     example("top_words", "--top", 2, "in.txt", "-o", "out", "--memory", "64M", script=True)
@@ -70,6 +73,7 @@ def test_top_words_has_its_own_flag_beside_ours(here):
     )
 
 
+@pytest.mark.slow
 def test_pagerank(here):
     example("pagerank", write("links.txt", "a b\na c\nb c\nc a\n"), "out", script=True)
     ranks = dict(line.split() for line in output_of("out").decode().splitlines())
@@ -79,6 +83,7 @@ def test_pagerank(here):
     assert sorted(map(str, Path().iterdir())) == ["links.txt", "out"]
 
 
+@pytest.mark.slow
 def test_convert(here):
     parquet = pytest.importorskip("pyarrow.parquet")
     example("convert", write("in.tsv", "a\t1\nb\t2\n"), "-o", "columns")
@@ -107,6 +112,7 @@ def test_fasta_at_every_split_size(here):
         assert found == [("a", "ACG"), ("b", ""), ("c", "T")]
 
 
+@pytest.mark.slow
 def test_sqlite_output_changes_the_table_only_on_success(here):
     def table():
         with closing(sqlite3.connect("counts.db")) as database:

@@ -24,6 +24,7 @@ def total(key, values):
     yield key, sum(values)
 
 
+@pytest.mark.slow
 def test_partitions_do_not_depend_on_the_hash_seed(here):
     keys = ["k", None, ("k", None)]
     code = f"""if True:
@@ -92,6 +93,7 @@ def test_a_small_key_is_intact_after_a_hot_one(reducer, expected):
         ]
 
 
+@pytest.mark.slow
 def test_four_sorts_of_1200_runs_at_once_with_64_descriptors(scratch):
     code = """if True:
         import glob, resource, sys, fastmr

@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 LEAKY_TESTS = """
 import os, subprocess, threading
 
@@ -26,6 +28,7 @@ def test_spill(scratch):
 """
 
 
+@pytest.mark.slow
 def test_each_kind_of_leak_fails_its_test(tmp_path):
     (tmp_path / "test_leaky.py").write_text(LEAKY_TESTS)
     plugins = ["-p", "tests.conftest", "-p", "no:cacheprovider", "--disable-plugin-autoload"]

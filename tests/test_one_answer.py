@@ -158,6 +158,7 @@ def test_own_partitioner(kind):
     assert printed(pairs) == printed(pair for part in parts for pair in part)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "workers"), [("identity", 3), ("joined", 2), ("sum", 1)])
 def test_workers_give_what_inline_gives(kind, workers):
     rng, source, _, mapper = random_job(kind, "workers")

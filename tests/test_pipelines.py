@@ -30,6 +30,7 @@ def store(pairs):
     return Path("pairs/part-m-00000")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("executor", ["inline", "processes"])
 def test_keys_and_values_cross_shuffles_unchanged(executor):
     @dataclasses.dataclass

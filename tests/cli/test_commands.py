@@ -135,6 +135,7 @@ assert __name__ != "__main__"
     assert output_of("out") == b"a=b\tCAT\tHAT\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "expected"),
     [

@@ -37,6 +37,7 @@ def needs_extra(name):
         pytest.importorskip(package)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("compression", ["none", "gzip", "snappy"])
 @pytest.mark.parametrize(
     ("name", "printed"),
@@ -233,6 +234,7 @@ def test_streaming_writes_sequence_files(succeed, flags, pairs):
     assert collect(fastmr.Input("out/part-00000", fastmr.SequenceFileInput()), reducers=0) == pairs
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mapper", ["cat", "IdentityMapper"])
 @pytest.mark.parametrize("name", ["SequenceFileInputFormat", "SequenceFileAsTextInputFormat"])
 def test_streaming_reads_sequence_files(succeed, name, mapper):

@@ -89,6 +89,7 @@ def test_random_keys_with_spills_and_ranges(command, seed):
     check(command, random_flags(rng), extra, to_file=seed % 2, inputs=inputs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("to_file", [False, True])
 @pytest.mark.parametrize(
     "data",
@@ -106,6 +107,7 @@ def test_shapes(command, data, to_file):
     check(command, [], [*SMALL, "--reducers", 4], to_file=to_file)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [[], ["-k2,2n", "-u"]])
 def test_several_megabytes_with_the_smallest_budget(command, flags):
     rng = random.Random(1)
@@ -172,6 +174,7 @@ def test_mistakes(command, words, message):
     assert os.listdir() == ["in.txt"]
 
 
+@pytest.mark.slow
 def test_sampling_long_lines_holds_one_at_a_time(here):
     write("in.txt", b"".join(b"%03d%s\n" % (n * 7 % 200, b"x" * 500_000) for n in range(200)))
     script = (

@@ -20,6 +20,7 @@ distributed = pytest.importorskip("distributed")
 SPREAD = {"workers": 1}
 
 
+@pytest.mark.slow
 def test_the_same_bytes_with_only_other_workers_segments_fetched(run):
     ran = run(listing_job(), **SPREAD)
     local = run(listing_job(), output="local", executor="inline")
@@ -41,6 +42,7 @@ def test_order_is_stable_through_tiny_buffers(run, buffer):
     assert ran.counters["INTERMEDIATE_MERGES"] > 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "words",
     [
@@ -95,6 +97,7 @@ def test_maps_run_on_the_hosts_that_their_splits_name(run, cluster):
         holders |= {"000.txt": first, "001.txt": second}
 
 
+@pytest.mark.slow
 def test_two_jobs_share_the_cluster(run, client):
     def meeting(name, other):
         def meet():

@@ -149,6 +149,7 @@ TROUBLES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trouble", TROUBLES)
 @pytest.mark.parametrize("passes", [True, False])
 def test_trouble_on_the_way_is_tried_again_and_then_blamed_on_the_map(tmp_path, trouble, passes):

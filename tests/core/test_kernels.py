@@ -109,6 +109,7 @@ def is_accepted(split):
     return True
 
 
+@pytest.mark.slow
 def test_the_portable_kernels_give_the_same_results(tmp_path):
     code = r"""if True:
         import collections, hashlib, pathlib, random, sys

@@ -16,6 +16,7 @@ from tests.core.harness import Core, numbered, put_all
 STAIRS = [b"x" * 12 * step + b"y" for step in range(1500, 0, -1)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keys", [range(100_000), STAIRS], ids=["listing", "radix"])
 def test_a_sort(tmp_path, keys):
     core = Core(tmp_path, ring_bytes=32 << 20)

@@ -54,6 +54,7 @@ InteractiveShell.instance().run_cell(sys.argv[1]).raise_error()
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["script", "-c", "standard input"])
 def test_lambdas_and_classes_with_no_main_guard(how):
     words = {"script": [write("script.py", UNGUARDED)], "-c": ["-c", UNGUARDED]}.get(how, [])
@@ -61,6 +62,7 @@ def test_lambdas_and_classes_with_no_main_guard(how):
     assert done == (0, b"top level\nPoint Visit Span Tag Colour\n", "")
 
 
+@pytest.mark.slow
 def test_lambdas_and_classes_in_a_notebook_cell(here, monkeypatch):
     pytest.importorskip("IPython")
     monkeypatch.setenv("IPYTHONDIR", str(here / "ipython"))

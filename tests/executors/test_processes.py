@@ -57,6 +57,7 @@ def signal_stuck_job(number, *words):
 RUN = ["-m", "fastmr", "run", "stuck.py", "in.txt", "-o", "out", "--quiet", f"-D{SORT_MB}=0.01"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_the_workers_and_cleans_up(number, scratch):
     assert signal_stuck_job(number, *RUN) == (128 + number, b"", "fastmr run: interrupted\n")
@@ -76,6 +77,7 @@ def test_workers_and_their_children_do_not_outlive_a_killed_driver():
     assert not os.path.exists("out")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "number"), [("sort", signal.SIGINT), ("wordcount", signal.SIGTERM)]
 )
@@ -93,6 +95,7 @@ def test_a_signal_ends_a_native_job(name, number, scratch):
     assert bool(os.listdir(scratch)) == ("--resume" in done.err)  # A map may have finished.
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*runs again with fewer workers:fastmr.Notice")
 @pytest.mark.parametrize(
     ("role", "die", "expected"),
@@ -120,6 +123,7 @@ def limited(kind, most):
     return lambda: resource.setrlimit(kind, (most, most))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["sort", "wordcount"])
 @pytest.mark.parametrize("most", [100, 20_000, 150_000])
 def test_a_failed_write_is_one_error_and_leaves_nothing(name, most):
@@ -133,6 +137,7 @@ def test_a_failed_write_is_one_error_and_leaves_nothing(name, most):
     assert os.listdir() == ["in.txt"]
 
 
+@pytest.mark.slow
 def test_more_spills_than_descriptors():
     lines = [f"{n * 7919 % 10_007:05}" for n in range(10_007)]
     write("in.txt", "\n".join(lines))

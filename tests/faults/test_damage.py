@@ -97,6 +97,7 @@ def test_spills_that_are_lost_again_and_again(run, scratch):
     assert "run again, in vain" in run.failing(listing_job(reducer=reducer), "in/000.txt").error
 
 
+@pytest.mark.slow
 @inline
 @pytest.mark.parametrize("harm", ["remove", "flip", "cut", "empty"])
 def test_damage_between_two_steps_is_an_error_that_resuming_mends(run, scratch, harm):

@@ -16,6 +16,7 @@ from tests.support import output_of, write
 TIMEOUT = "mapreduce.task.timeout"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("harm", [mischief.hang_with_the_gil, mischief.hang_with_a_child_set_apart])
 def test_a_silent_attempt_is_killed_with_its_children_and_retried(run, harm):
     job = listing_job(mapper=spoiled(by_remainder, at_first("40"), harm))
@@ -28,6 +29,7 @@ def test_a_silent_attempt_is_killed_with_its_children_and_retried(run, harm):
     assert_noted_processes_end()
 
 
+@pytest.mark.slow
 def test_a_reducer_that_always_hangs_fails_the_job(run):
     job = listing_job(reducer=spoiled(listing, always(0), mischief.hang), reducers=1)
     error = run.failing(job, settings={TIMEOUT: 300, "mapreduce.reduce.maxattempts": 2}).error
@@ -36,6 +38,7 @@ def test_a_reducer_that_always_hangs_fails_the_job(run):
     assert_noted_processes_end()
 
 
+@pytest.mark.slow
 def test_every_sign_of_life_counts(run):
     """Each sign alone has to last for longer than the timeout."""
 
@@ -99,6 +102,7 @@ def test_a_streaming_command(command, here, mode, failures):
         assert_noted_processes_end()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("role", "side"), [("mapper", "map"), ("reducer", "reduce")])
 def test_code_that_outgrows_its_memory_is_ended(run, role, side):
     def code(*_):

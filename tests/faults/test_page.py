@@ -1,8 +1,11 @@
 import re
 
+import pytest
+
 from tests.support import ROOT, python, write
 
 
+@pytest.mark.slow
 def test_the_examples_run_as_written(here):
     write("books/cat.txt", "the cat sat\non the mat\n")
     blocks = re.findall(

@@ -53,11 +53,13 @@ def test_finished_maps_are_reused(run):
     assert ran.notices == ""
 
 
+@pytest.mark.slow
 def test_finished_reducers_are_reused(run):
     ran = resumed(run, job_with_a_broken_reducer(), workers=1)
     assert (ran.started("map"), ran.started("reduce")) == (0, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "then",
     [{"workers": 3, "memory": "200M"}, {"settings": {SORT_MB: 0.001}}, {"executor": "inline"}],
@@ -68,6 +70,7 @@ def test_other_resources_do_not_matter(run, then):
     assert ran.counters["TASKS_REUSED"] == 3
 
 
+@pytest.mark.slow
 @inline
 @pytest.mark.parametrize(
     "shape",
@@ -104,6 +107,7 @@ def test_side_files_and_named_outputs_of_reused_tasks(run):
     assert len(tree("out")) == 107
 
 
+@pytest.mark.slow
 @inline
 @pytest.mark.parametrize("role", ["mapper", "reducer"])
 def test_finished_steps_of_a_pipeline_are_reused(run, role):
@@ -185,6 +189,7 @@ def test_what_was_left_out_is_not_reused_without_leave(run, setting):
     assert "the cause" in run.failing(job, resume=True).error
 
 
+@pytest.mark.slow
 def test_one_gzip_file_in_pieces(run):
     lines = (f"{n} {os.urandom(500).hex()}\n" for n in range(12_000))
     write("big.gz", gzip.compress("".join(lines).encode(), 1))
@@ -194,6 +199,7 @@ def test_one_gzip_file_in_pieces(run):
     assert ran.counters["TASKS_REUSED"] > 0
 
 
+@pytest.mark.slow
 @inline
 @pytest.mark.parametrize("harm", ["remove", "cut", "flip"])
 @pytest.mark.parametrize("name", ["*.spill", "ledger", "part-r-00000"])

@@ -90,6 +90,7 @@ job = fastmr.Job(
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_after_a_signal(number, scratch):
     words = ["run", write("job.py", STUCK), "in", "-o", "out", "--workers", "1"]

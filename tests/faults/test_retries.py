@@ -15,6 +15,7 @@ from tests.support import UBER
 MAP_ATTEMPTS = "mapreduce.map.maxattempts"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("harm", "cause"),
     [
@@ -111,6 +112,7 @@ def test_after_a_kill_the_task_runs_with_fewer_workers_and_says_why(run):
         assert retry not in running or running == {retry}
 
 
+@pytest.mark.slow
 def test_a_worker_that_died_while_idle_costs_no_attempt(run):
     def mapper(line):
         if line == "0":

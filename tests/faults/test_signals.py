@@ -34,6 +34,7 @@ def interrupted(words, number, is_time):
     return time.monotonic() - sent
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_host_program_whose_worker_is_stuck_with_the_gil(here, number):
     write("in.txt", "a\n")

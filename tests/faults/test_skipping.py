@@ -65,6 +65,7 @@ def test_a_field_that_is_no_number(command):
     assert "five" in saved()[0]["error"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("harm", [mischief.raise_error, mischief.segfault, mischief.exit_quietly])
 def test_nothing_stays_of_a_record_or_group_that_fails(run, harm):
     job = listing_job(

@@ -28,6 +28,7 @@ def test_few_maps_and_the_right_file_for_each_record(run, files):
     assert ran.started("map") <= 20
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reducers", [0, 2])
 def test_a_slow_combined_map_gives_its_rest_back_and_the_order_holds(run, reducers):
     def mapper(line):

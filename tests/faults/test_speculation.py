@@ -35,6 +35,7 @@ def second_attempts(ran):
     return [event["kind"] for event in ran.events("attempt_started", speculative=True)]
 
 
+@pytest.mark.slow
 def test_a_stuck_map_is_overtaken_and_killed(run):
     job = listing_job(mapper=spoiled(by_remainder, at_first("90"), mischief.hang))
     ran = run(job, settings=ON | {"mapreduce.reduce.speculative": False})
@@ -47,6 +48,7 @@ def test_a_stuck_map_is_overtaken_and_killed(run):
     assert_noted_processes_end()
 
 
+@pytest.mark.slow
 def test_two_attempts_that_are_released_together_commit_once(run):
     class Reducer(fastmr.Reducer):
         def reduce(self, key, values, context):
@@ -89,6 +91,7 @@ def test_a_second_attempt_that_fails_does_not_fail_its_task(run):
     assert ran.counters["mapped"] == 100
 
 
+@pytest.mark.slow
 def test_a_healthy_job_gets_none(run):
     """Its last map runs alone, and longer than a straggler has to."""
 

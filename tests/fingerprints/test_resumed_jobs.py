@@ -33,6 +33,7 @@ MENDED = JOB.replace(
 RUN = "\njob.run('in.txt', 'out', resume=True)"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_imported", [False, True], ids=["script", "module"])
 @pytest.mark.parametrize(
     ("edit", "maps", "output"),

@@ -17,6 +17,7 @@ from tests.support import MAX_LINE, MAX_SPLIT, collect, failure, records, write
 pytestmark = pytest.mark.usefixtures("here")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "options", "expected"),
     [

@@ -38,6 +38,7 @@ def messy_csv(rng, parts, choices=CSV_PARTS):
     return MARK * rng.randrange(2) + first + b"".join(rng.choices(choices, k=parts)) + b'x"\nz'
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limits", [{}, {MAX_LINE: 9}, {MAX_FIELD: 3}])
 def test_malformed_csv_at_every_split_size(limits):
     rng = random.Random(str(limits))
@@ -128,6 +129,7 @@ def test_a_small_file_is_not_cut_into_pieces():
     assert reader.format.pieces(reader.whole, ".", reader.bench) is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["in.csv", "in.csv.gz"])
 @pytest.mark.parametrize("rows", [False, True])
 def test_records_of_megabytes_are_read_or_passed_over(small_pieces, monkeypatch, name, rows):

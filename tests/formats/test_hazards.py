@@ -218,6 +218,7 @@ sys.exit(status)
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="it reads Linux's /proc")
 @pytest.mark.parametrize("words", ["wordcount", "aggregate --key 1 --count"])
 def test_a_line_that_expands_enormously_is_refused_without_being_held(words):

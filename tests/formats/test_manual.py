@@ -24,6 +24,7 @@ def run_shell(page):
     return shell(Path(), "".join(blocks(f"docs/{page}", "sh")))
 
 
+@pytest.mark.slow
 def test_formats():
     write("events.jsonl", '{"city": "Oslo", "price": 5}\n{"city": "Oslo", "price": 2}\n')
     run_python("formats.md")

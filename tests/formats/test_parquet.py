@@ -89,6 +89,7 @@ def test_two_columns_of_one_name_are_refused():
     assert read(fastmr.ParquetInput(columns=["b"]), "in.parquet") == [{"b": 3}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rows", "group"), [(300, 7), (300, 100), (5, 5), (20_000, 15_000)])
 def test_any_cut_gives_the_unsplit_read(rows, group):
     path = numbered(rows, row_group_size=group, use_dictionary=rows < 1000, compression="zstd")

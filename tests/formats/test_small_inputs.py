@@ -46,6 +46,7 @@ def refusal(path, format, **options):
     return failure(fastmr.Job(input_format=format, reducers=0), path, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("name", STORED)
 def test_n_lines_to_a_map(name, encoding):

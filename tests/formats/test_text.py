@@ -82,6 +82,7 @@ def test_unicode_line_separators_are_text():
     assert records(write("in.txt", f"{line}\né")) == [line, "é"]
 
 
+@pytest.mark.slow
 def test_an_enormous_line_is_read_once():
     write("in.txt", b"short\n" + b"x" * (64 << 20) + b"\nlast")
     pairs = collect(
@@ -156,6 +157,7 @@ ROWS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "way",
     [{"reducers": 0}, {}, {"reducer": lambda key, values: [(key, next(values))]}],

@@ -277,6 +277,7 @@ def test_a_job_with_no_records(output):
     assert records("out", INPUTS[output]) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("output", [*INPUTS, fastmr.SequenceFileOutput])
 def test_many_partitions_hold_no_descriptors_and_are_read_back(output):
     pairs = [(number % 120, f"{number:01500d}") for number in range(3000)]

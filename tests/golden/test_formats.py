@@ -49,6 +49,7 @@ def hadoops_maps(case):
     return [split["records"] for split in splits_of(case)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", cases("text-"))
 def test_compressed_text(case, command):
     source = GOLDEN / case["input"]
@@ -113,6 +114,7 @@ def test_the_old_apis_word_count(command):
     assert parts == files_in(GOLDEN / case["expected"])
 
 
+@pytest.mark.slow
 def test_two_jobs_joined_by_sequence_files(here):
     def run(job, case, source, output):
         result = job.run(source, output, settings={"mapreduce.job.reduces": len(case["files"]) - 1})

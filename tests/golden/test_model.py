@@ -108,6 +108,7 @@ def streaming(command, source, settings, *flags):
 LINES_AS_KEYS = ("-mapper", "cat", "-reducer", "cat", "-io", "keyonlytext")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "case",
     cases(

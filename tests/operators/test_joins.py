@@ -45,6 +45,7 @@ def test_sides_on_disk_can_be_read_again_and_at_once(scratch):
     )
 
 
+@pytest.mark.slow
 def test_a_key_that_is_huge_on_both_sides_is_not_held(here):
     script = """
 import fastmr

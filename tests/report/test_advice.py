@@ -176,6 +176,7 @@ def slow(key, values):
     yield key, None
 
 
+@pytest.mark.slow
 def test_too_few_reducers(here):
     lines(range(40))
     found = advice_for(fastmr.Job(reducer=slow, reducers=1), timed=True)["few-reducers"]
@@ -225,6 +226,7 @@ def test_advice_for_a_pipeline_names_the_stage(here):
     assert str(found).startswith("Stage 2: There are too many reducers. 60 reducers got ")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("files", "settings"),
     [
@@ -248,6 +250,7 @@ def test_tiny_tasks_of_one_line_each(here):
     assert not advice_for(job, executor="inline", **followed(found))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "mended"),
     [
@@ -279,6 +282,7 @@ def test_an_input_that_one_map_has_to_read(here):
     assert not advice_for(job, ["in.txt", write("more.txt", text)])
 
 
+@pytest.mark.slow
 def test_an_input_whose_decoding_holds_the_maps_up(here, monkeypatch):
     def slowly(*arguments, cut=pieces.cut_pieces):
         time.sleep(1)
@@ -296,6 +300,7 @@ def test_an_input_whose_decoding_holds_the_maps_up(here, monkeypatch):
     assert output_of("out") == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rule", "setting"),
     [
@@ -311,6 +316,7 @@ def test_compression_that_does_not_pay(here, rule, setting):
     assert not advice_for(job, lines(f"{n:060}" for n in range(MANY)), settings={setting: True})
 
 
+@pytest.mark.slow
 def test_time_in_user_code_and_then_its_function(here):
     def dawdle(line):
         time.sleep(1.05)

@@ -34,6 +34,7 @@ def places(shown, selector):
     return [tuple(round(100 * (x - plot["x"]) / plot["width"]) for x in pair) for pair in ends]
 
 
+@pytest.mark.slow
 def test_a_healthy_job(here, show):
     job = fastmr.Job(
         mapper=words, reducer=lambda word, ones: [(word, sum(ones))], reducers=2, name="Words"
@@ -60,6 +61,7 @@ def test_a_healthy_job(here, show):
     assert (shown.count("#errors"), shown.activity, shown.overflows()) == (0, [], False)
 
 
+@pytest.mark.slow
 def test_a_failed_job(here, show):
     def divide(line):
         print("about to divide by", line)
@@ -75,6 +77,7 @@ def test_a_failed_job(here, show):
     assert shown.count("#advice") == 0
 
 
+@pytest.mark.slow
 def test_a_pipeline_and_its_advice(here, show):
     job = fastmr.Job(mapper=words, reducer=fastmr.Sum()).then(
         fastmr.Job(mapper=fastmr.Inverse(), reducers=60)
@@ -87,6 +90,7 @@ def test_a_pipeline_and_its_advice(here, show):
     assert shown.count(".columns > div") == 60
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", [BOOK, ""])
 def test_a_map_only_job(here, show, text):
     fastmr.Job(mapper=words, reducers=0).run(write("in.txt", text), "out", executor="inline")
@@ -114,6 +118,7 @@ def test_a_profiled_job(here, show, monkeypatch):
     assert not any(name in shown for name in ("importlib", "at_import", "<module>"))
 
 
+@pytest.mark.slow
 def test_skipped_records_are_listed(here, show):
     job = fastmr.Job(mapper=lambda line: [(int(line), 1)])
     with pytest.warns(fastmr.Notice):
@@ -121,6 +126,7 @@ def test_skipped_records_are_listed(here, show):
     assert "invalid literal for int() with base 10: '<b>'" in show(last_page()).text("#errors li")
 
 
+@pytest.mark.slow
 def test_a_job_that_runs_and_is_then_killed(here, show):
     code = """if True:
         import fastmr, time
@@ -141,6 +147,7 @@ def test_a_job_that_runs_and_is_then_killed(here, show):
     assert ("Killed" in shown.text("h1"), shown.count(".bar.killed")) == (True, 1)
 
 
+@pytest.mark.slow
 def test_a_resumed_job(here, show):
     def fussy(word, ones):
         yield word, Path("ready").read_text()
@@ -157,6 +164,7 @@ def test_a_resumed_job(here, show):
     assert "Read 23 B 2" in shown.text("#bytes")
 
 
+@pytest.mark.slow
 def test_attempts_are_drawn_where_they_ran_and_marked_by_more_than_colour(show):
     journal = Journal(reducers=1)
     journal.add("attempt_failed", 20, attempt=journal.start("map", 0, 0), error="no", retried=True)
@@ -175,6 +183,7 @@ def test_attempts_are_drawn_where_they_ran_and_marked_by_more_than_colour(show):
     assert "task_map_1: hopeless" in shown.text("#errors")
 
 
+@pytest.mark.slow
 def test_a_clusters_lanes_are_by_node_and_an_early_reducer_waits(show):
     journal = Journal(workers=3, reducers=1, stage={"executor": "dask"})
     journal.ran("map", 0, 0, 40, worker=0, node="tcp://b:1")
@@ -239,6 +248,7 @@ def assert_inert(shown):
     assert shown.activity == []
 
 
+@pytest.mark.slow
 def test_users_text_stays_text(here, show):
     hostile_job()
     job = history.load("last")
@@ -255,12 +265,14 @@ def test_users_text_stays_text(here, show):
     assert not shown.overflows()
 
 
+@pytest.mark.slow
 def test_markup_would_be_noticed_and_the_policy_would_stop_it(show):
     html = page_html(Journal().record()).replace("<main>", f"<main>{HOSTILE}")
     assert {"1", "2"} <= set(show(html, guarded=False).activity)
     assert not {"1", "2"} & set(show(html).activity)
 
 
+@pytest.mark.slow
 def test_a_result_in_a_notebook(here, show):
     result = replace(hostile_job(), notices=(WORSE,))
     shown = show(f"<meta charset=utf-8>{result._repr_html_()}", guarded=False)
@@ -269,6 +281,7 @@ def test_a_result_in_a_notebook(here, show):
         assert said in shown.text()
 
 
+@pytest.mark.slow
 def test_a_pipelines_result_in_a_notebook(here, show):
     def counting(pair):
         for number in range(12):

@@ -45,12 +45,14 @@ def peak_resident(*words):
     return peak
 
 
+@pytest.mark.slow
 def test_a_key_larger_than_the_budget():
     write("in.txt", "x")
     assert 32 * MB < peak_resident("-c", HOT_KEY) <= 1.25 * 256 * MB
     assert output_of("out") == b"hot\t400000000\nsmall\t8\n"
 
 
+@pytest.mark.slow
 def test_sorting_more_than_the_budget():
     rng = random.Random(0)
     write("in.txt", "".join(f"{rng.randbytes(100).hex()}\n" for _ in range(100_000)))

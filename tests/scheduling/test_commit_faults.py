@@ -109,6 +109,7 @@ class Killed(BaseException):
     pass
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("resumes", [True, False])
 @pytest.mark.parametrize("way", ["new", "in place", "exchange", "aside"])
 def test_a_kill_at_any_step_is_repaired_by_the_next_run(monkeypatch, way, resumes):

@@ -24,6 +24,7 @@ def slow_until_shared(workers):
     return mapper
 
 
+@pytest.mark.slow
 def test_a_slow_mapper_on_five_megabytes_fills_sixteen_workers():
     write("in.txt", "".join(f"{n:04}{'x' * 4995}\n" for n in range(1000)))
     job = fastmr.Job(mapper=slow_until_shared(16), reducers=0)
@@ -33,6 +34,7 @@ def test_a_slow_mapper_on_five_megabytes_fills_sixteen_workers():
     assert len(set(pids)) == 16
 
 
+@pytest.mark.slow
 def test_a_slow_mapper_under_collect_fills_sixteen_workers():
     mapper = slow_until_shared(16)
     job = fastmr.Job(mapper=lambda record: [("k", pair) for pair in mapper(record)])

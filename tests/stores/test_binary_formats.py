@@ -6,6 +6,7 @@ import fastmr
 from tests.support import MAX_SPLIT, write
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("output", "input"),
     [

@@ -101,6 +101,7 @@ def abort_after_resuming(start):
     Cluster(start(scratch=first.scratch)).committer.abort_job()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("end", ["suspended", "killed"])
 def test_resuming_in_a_store(place, end):
     assert resume_and_publish(place.job, end) == place.files("out")

@@ -39,6 +39,7 @@ def test_whole_files(bucket):
     assert read(url, fastmr.WholeFileInput(encoding=None), bucket.options) == [(url, LINES)]
 
 
+@pytest.mark.slow
 def test_pairs_are_written_read_and_printed(bucket, command):
     job = fastmr.Job(
         mapper=fastmr.Words(), reducer=fastmr.Sum(), output_format=fastmr.PairsOutput()
@@ -49,6 +50,7 @@ def test_pairs_are_written_read_and_printed(bucket, command):
     assert command("cat", url, *flags_of(bucket))[:2] == (0, b"a\t1\nb\t2\n")
 
 
+@pytest.mark.slow
 def test_streaming_takes_urls(bucket, command):
     url = bucket.put("in.gz", gzip.compress(b"x\n"))
     mapper = "printenv mapreduce_input_fileinputformat_inputdir"

@@ -33,6 +33,7 @@ def flags(options):
     return [f"--storage-option={name}={value}" for name, value in flat.items()]
 
 
+@pytest.mark.slow
 def test_splits_from_several_stores_give_the_local_result(bucket, proxy, web):
     web.files["/b.gz"] = gzip.compress(TEXT)
     stop = bucket.put("stop", b"w1")
@@ -93,6 +94,7 @@ def test_a_job_that_fails_leaves_nothing_in_the_bucket(bucket):
     assert bucket.files("out") == {}
 
 
+@pytest.mark.slow
 def test_a_job_on_a_bucket_resumes_unless_its_input_has_changed(bucket, here):
     def mapper(line):
         with open("mapped", "a") as log:
@@ -119,6 +121,7 @@ def test_a_job_on_a_bucket_resumes_unless_its_input_has_changed(bucket, here):
     assert b"".join(bucket.files("out").values()) == b"c\tfirst\nb\tlast\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stalls", ["/in", "/_temporary/"])
 def test_an_interrupt_does_not_wait_for_a_silent_store(bucket, proxy, here, stalls):
     stalled = []
@@ -143,6 +146,7 @@ def test_an_interrupt_does_not_wait_for_a_silent_store(bucket, proxy, here, stal
     assert "Traceback" not in done.err
 
 
+@pytest.mark.slow
 def test_credentials_are_neither_shown_nor_stored(bucket, web, here, monkeypatch):
     monkeypatch.setenv("FASTMR_HOME", str(here / "home"))
     monkeypatch.setenv("FASTMR_SCRATCH", str(here / "kept"))
@@ -162,6 +166,7 @@ def test_credentials_are_neither_shown_nor_stored(bucket, web, here, monkeypatch
     assert [name for name, data in tree(here).items() if b"dummy" in data] == []
 
 
+@pytest.mark.slow
 def test_the_manuals_example(bucket, here):
     bucket.put("books/old/a.txt.gz", gzip.compress(b"a a\n"))
     (line,) = blocks("docs/stores.md", "sh")

@@ -49,6 +49,7 @@ def test_odd_characters_in_keys(bucket):
         assert [(f.name, read(f).decode()) for f in files] == list(zip(urls, names, strict=True))
 
 
+@pytest.mark.slow
 def test_listings_are_paged_and_cost_no_request_for_each_file(bucket, proxy, monkeypatch):
     urls = [bucket.put(f"d/k={n:02}/a", b"x") for n in range(25)]
     pages = s3.S3Store._pages
@@ -59,6 +60,7 @@ def test_listings_are_paged_and_cost_no_request_for_each_file(bucket, proxy, mon
     assert [f.name for f in list_files(f"{bucket.url}/d", Settings(), proxy.options)] == urls
 
 
+@pytest.mark.slow
 def test_faults_in_the_middle_of_a_read(bucket, proxy):
     data = random.Random(1).randbytes(5_000_000)
     (file,) = list_files(bucket.put("a", data), Settings(), proxy.options)
@@ -99,6 +101,7 @@ def test_options_as_a_command_line_gives_them(bucket):
         list_files(url, Settings(), bucket.options | {"sekret": "x"})
 
 
+@pytest.mark.slow
 def test_large_files_go_in_parts_and_a_failed_upload_leaves_none(bucket, proxy, monkeypatch):
     monkeypatch.setattr(s3, "_COPY_PART_BYTES", 5 << 20)
     data = random.Random(1).randbytes(6_000_000)

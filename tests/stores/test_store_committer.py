@@ -152,6 +152,7 @@ def _shown(directory):
     return {n: data for n, data in tree(directory).items() if not n.startswith("_temporary/")}
 
 
+@pytest.mark.slow
 def test_a_commit_that_is_refused_half_way_is_taken_back(s3, proxy):
     proxy.fault = lambda method, path: 403 if method == "PUT" and path.endswith("/c/d") else None
     job = s3._replace(options=proxy.options).job()

@@ -74,6 +74,7 @@ def test_word_count(stream, combiner):
     assert sorted(output_of("out").decode().splitlines()) == sorted(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "expected"),
     [
@@ -160,6 +161,7 @@ def test_a_failing_command_gives_its_status_and_last_words(stream):
     assert "standard error ends:\nlast words\nThe task failed 4 times" in log
 
 
+@pytest.mark.slow
 def test_grep_without_a_match_fails_unless_allowed(stream):
     assert "stream.non.zero.exit.is.failure" in stream(LARGE, "-mapper", "grep y", status=1)
     stream(LARGE, "-mapper", "grep y", "-D", "stream.non.zero.exit.is.failure=false")
@@ -172,6 +174,7 @@ def test_a_command_may_stop_reading(stream):
     assert "without reading all its input" in log
 
 
+@pytest.mark.slow
 def test_a_combiner_has_to_keep_its_keys_but_not_their_order(stream):
     log = stream("a\t1\nb\t1\n", "-mapper", "cat", "-combiner", "sed s/a/z/", status=1)
     assert "has to keep its keys" in log
@@ -259,6 +262,7 @@ def test_aggregate_with_more_items_than_it_holds(stream):
     ]
 
 
+@pytest.mark.slow
 def test_an_unmodified_mrjob_script(stream):
     if subprocess.run([sys.executable, "-c", "import mrjob.job"], capture_output=True).returncode:
         pytest.skip("mrjob is not installed, or does not run on this Python")

@@ -24,6 +24,7 @@ def failing_at_b(error):
     return users_function
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("error", "executor"),
     [(ValueError, "inline"), (StopIteration, "inline"), (OSError, "inline"), (StopIteration, None)],

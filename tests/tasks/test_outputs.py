@@ -129,6 +129,7 @@ def test_side_files_that_cannot_be(here, lines, words):
     assert words in failure(fastmr.Job(mapper=write_side_file), settings={MAX_SPLIT: 2})
 
 
+@pytest.mark.slow
 def test_side_files_keep_their_names_when_parts_are_numbered_anew(here):
     def slow(line):
         time.sleep(0.15 * (line == "x"))

@@ -46,6 +46,7 @@ def test_order_counts_unless_told_otherwise():
         output.expect([("b", 1), ("a", 1)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("job", "smallest"),
     [
@@ -67,6 +68,7 @@ def test_right_combiners_pass(job):
     assert check_combiner(fastmr.Job(**job), NUMBERS) is None
 
 
+@pytest.mark.slow
 def test_a_wrong_combiner_is_caught_among_many_keys_and_in_a_later_step():
     averaging = fastmr.Job(combiner=average, reducer=average)
     with pytest.raises(AssertionError, match="changes the result"):

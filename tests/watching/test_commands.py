@@ -163,6 +163,7 @@ def test_skipped_records_are_listed(talk, command):
     )
 
 
+@pytest.mark.slow
 def test_advice_closes_the_summary(command):
     tiny = "mapreduce.input.fileinputformat.split.maxsize"
     done = command("wordcount", write("in.txt", "a\n" * 300), "-o", "o", f"-D{tiny}=2", "--json")
@@ -207,6 +208,7 @@ def test_the_library_keeps_history_but_tests_do_not(kept):
         assert history.load().id == pairs.result.job_id
 
 
+@pytest.mark.slow
 def test_a_killed_driver(here, command, monkeypatch):
     monkeypatch.setenv("FASTMR_SCRATCH", "left-behind")
     driver = start_waiting()
@@ -222,6 +224,7 @@ def test_a_killed_driver(here, command, monkeypatch):
     assert json.loads(command("history", "--json").out)[0]["seconds"] > 0
 
 
+@pytest.mark.slow
 def test_bars_in_a_terminal(here, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     screen, stderr = pty.openpty()
@@ -243,6 +246,7 @@ def test_a_small_job_imports_nothing_slow(here):
     assert not re.search(r"\| +(http|ssl|logging|fastmr.watching.notification)$", imported, re.M)
 
 
+@pytest.mark.slow
 def test_the_manuals_examples(here):
     write("books/cat.txt", "the cat\n")
     done = python(write("page.py", "\n".join(blocks("docs/watching.md", "python"))))

@@ -127,6 +127,7 @@ while not handle.progress.statuses:
     assert (os.listdir(), history.load().state) == (["in.txt"], "killed")
 
 
+@pytest.mark.slow
 def test_a_callback_sees_a_pipeline_advance(here):
     seen = []
 

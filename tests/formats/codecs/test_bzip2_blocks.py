@@ -69,6 +69,7 @@ def test_markers_are_found_at_every_bit():
             assert find_bzip2_marker(data, place + 1) == -1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize(
     "markers", [[BZIP2_BLOCK], [BZIP2_END], [BZIP2_BLOCK, BZIP2_END] * 2 + [BZIP2_BLOCK]]

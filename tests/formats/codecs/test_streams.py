@@ -232,6 +232,7 @@ def peak_of(function):
         tracemalloc.stop()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_data_that_expands_enormously(name):
     codec, size = by_name(name), 24 << 20

@@ -168,6 +168,7 @@ def test_a_file_may_hold_one_of_our_own_in_a_record():
     assert read(INPUT, path, range(1000, 300_000, 7000)) == pairs
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", [PLAIN, ("lz4", "record"), ("snappy", "block")], ids=str)
 def test_any_cut_gives_the_unsplit_read(layout):
     pairs = noisy(900, 1000)
@@ -199,6 +200,7 @@ def test_the_splits_bytes_add_up_to_the_file():
     assert result.counters["MAP_INPUT_RECORDS"] == 700
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", [PLAIN, RECORDS, BLOCKS], ids=str)
 def test_a_cut_file_is_damaged_at_any_split_size(layout):
     """But for one that is cut between records, since a SequenceFile has no trailer."""

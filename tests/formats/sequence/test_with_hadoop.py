@@ -91,6 +91,7 @@ def theirs(folder, name):
     return folder / "theirs" / name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", LAYOUTS, ids=str)
 def test_every_writable_goes_to_hadoop_and_back(folder, layout):
     for kind in VALUES:
