@@ -78,9 +78,9 @@ def failure(job, inputs="in.txt", output="out", *, executor="inline", **options)
 
 
 def start_python(*words, **options):
-    """An interpreter that imports the same fastmr as this one, with pipes for its streams."""
+    """An interpreter that imports what this one does, with pipes for its streams."""
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    environment = {**os.environ, "PYTHONPATH": str(Path(fastmr.__file__).parent.parent)}
+    environment = {**os.environ, "PYTHONPATH": str(ROOT)}
     return subprocess.Popen(
         [sys.executable, *map(str, words)], env=environment, **streams | options
     )
