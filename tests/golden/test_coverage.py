@@ -4,7 +4,8 @@ import re
 from importlib import import_module
 from pathlib import Path
 
-from tests.golden.test_hadoop import CASES, DIFFERENT_ON_PURPOSE
+from tests.golden.manifest import CASES
+from tests.golden.test_hadoop import DIFFERENT_ON_PURPOSE
 
 
 def cases_used_by(path):

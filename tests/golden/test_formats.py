@@ -10,7 +10,8 @@ import pytest
 
 import fastmr
 from fastmr.formats.codecs import by_suffix
-from tests.golden.test_hadoop import BYTES, CASES, GOLDEN, record_counters, total
+from tests.golden.manifest import CASES, GOLDEN
+from tests.golden.test_hadoop import BYTES, record_counters, total
 from tests.golden.test_model import LINES_AS_KEYS, cases, cut_words, streaming
 from tests.support import MAX_SPLIT, collect, files_in
 

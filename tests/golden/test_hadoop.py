@@ -8,13 +8,9 @@ from pathlib import Path
 import pytest
 
 import fastmr
+from tests.golden.manifest import CASES, GOLDEN
 from tests.support import files_in
 
-if not os.environ.get("HADOOP_GOLDEN"):
-    pytest.skip("HADOOP_GOLDEN does not name a folder of Hadoop's results", allow_module_level=True)
-
-GOLDEN = Path(os.environ["HADOOP_GOLDEN"]).resolve()
-CASES = {case["id"]: case for case in json.loads((GOLDEN / "manifest.json").read_text())["cases"]}
 # docs/hadoop.md gives the reasons.
 DIFFERENT_ON_PURPOSE = (
     "lines-maxlength-",

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 import fastmr
-from tests.golden.test_hadoop import BYTES, CASES, GOLDEN, record_counters, total
+from tests.golden.manifest import CASES, GOLDEN
+from tests.golden.test_hadoop import BYTES, record_counters, total
 from tests.support import files_in, output_of
 
 

@@ -2,10 +2,8 @@
 
 import hashlib
 import json
-import os
 import struct
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
@@ -14,13 +12,9 @@ from fastmr.formats.sequence import SequenceFileInput, SequenceFileOutput
 from fastmr.formats.sequence.java_text import as_text
 from fastmr.formats.sequence.writables import Writable, full_name
 from tests.formats.binary import read
+from tests.golden.manifest import CASES, GOLDEN
 from tests.support import files_in
 
-if not os.environ.get("HADOOP_GOLDEN"):
-    pytest.skip("HADOOP_GOLDEN does not name a folder of Hadoop's results", allow_module_level=True)
-
-GOLDEN = Path(os.environ["HADOOP_GOLDEN"]).resolve()
-CASES = {case["id"]: case for case in json.loads((GOLDEN / "manifest.json").read_text())["cases"]}
 WRITABLES = json.loads((GOLDEN / CASES["writables"]["expected"]).read_text())
 RAW = SequenceFileInput(encoding=None)
 PARSERS = {

@@ -1,23 +1,17 @@
 """Compressed files that Hadoop wrote, from the folder that HADOOP_GOLDEN names."""
 
 import hashlib
-import json
-import os
-from pathlib import Path
 
 import pytest
 
 from fastmr.formats.codecs import SNIFF_BYTES, by_suffix, sniff
 from fastmr.formats.codecs.bzip2_blocks import decode_blocks
 from tests.formats.codecs.samples import decoded
+from tests.golden.manifest import CASES, GOLDEN
 
-if not os.environ.get("HADOOP_GOLDEN"):
-    pytest.skip("HADOOP_GOLDEN does not name a folder of Hadoop's results", allow_module_level=True)
-
-GOLDEN = Path(os.environ["HADOOP_GOLDEN"]).resolve()
 FILES = {
     f"{case['expected']}/{file['name']}": file
-    for case in json.loads((GOLDEN / "manifest.json").read_text())["cases"]
+    for case in CASES.values()
     for file in case.get("files", ())
     if file["compare"] == "decoded"
 }
