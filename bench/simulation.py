@@ -108,7 +108,7 @@ class SimulatedRun(Run):
     def _on_cluster(self, runner: StageRunner, opened: ExitStack) -> StageRunner:
         roster = Roster(self.links, [], runner.journal, self.settings[CLUSTER_WAIT])
         roster.gather(runner.cancellation)
-        return runner._replace(roster=roster)
+        return runner._replace(roster=roster, courier=runner.committer.courier())
 
 
 def run_on(links: SimulatedLinks, maps: int, reducers: int, patience: float = 1) -> Result:
