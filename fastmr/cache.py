@@ -10,8 +10,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from fastmr.core.errors import BadInput, MissingInput
-from fastmr.formats.names import is_url
+from fastmr.formats.base import InputFile
+from fastmr.formats.names import absolute_path, is_url
 from fastmr.formats.names import local_path as local_path
+from fastmr.formats.trees import UNKNOWN_SIZE
 from fastmr.masking import masked_urls
 from fastmr.scratch import StrPath
 from fastmr.settings import Settings
@@ -30,6 +32,27 @@ class Cache(NamedTuple):
 def listed(paths: Paths) -> list[str]:
     several = [paths] if isinstance(paths, str | bytes | os.PathLike) else paths
     return [os.fsdecode(path) for path in several]
+
+
+def aliases_of(entries: Iterable[str]) -> set[str]:
+    return {_path_and_alias(entry)[1] for entry in entries}
+
+
+def cached_from(
+    entries: Iterable[str],
+    modules: Iterable[str],
+    storage_options: Mapping[str, Any] | None,
+    settings: Settings,
+) -> Iterator[InputFile]:
+    """Where files, archives and modules come from. Their sizes are not looked up."""
+    for path in (*(_path_and_alias(entry)[0] for entry in entries), *map(_existing, modules)):
+        if is_url(path):
+            from fastmr.formats.stores import store_for
+
+            store, url = store_for(path, storage_options, settings)
+            yield InputFile(url, url, UNKNOWN_SIZE, store=store)
+        else:
+            yield InputFile(path, absolute_path(path), UNKNOWN_SIZE)
 
 
 def fill_cache(

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fastmr import settings
-from fastmr.cache import Paths, fill_cache, listed
+from fastmr.cache import Paths, cached_from, fill_cache, listed
 from fastmr.chronicle import Chronicle
 from fastmr.core.classes import ClassTable
 from fastmr.core.errors import BadInput
@@ -164,7 +164,10 @@ class Run:
 
     def directory(self, output: StrPath, overwrite: bool) -> Committer:
         self.name_output(name := os.fsdecode(output))
-        return committer_for(name, overwrite, self.settings, self._resources.storage_options)
+        asked, options = self._resources, self._resources.storage_options
+        entries = [*listed(asked.files), *listed(asked.archives)]
+        cached = cached_from(entries, listed(asked.modules), options, self.settings)
+        return committer_for(name, overwrite, self.settings, options, list(cached))
 
     def execute(self, recipes: Sequence[Recipe], committer: Committer) -> Result:
         committer = with_reconciling(committer, recipes, self.settings)

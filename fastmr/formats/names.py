@@ -24,6 +24,14 @@ def is_url(path: str) -> bool:
     return bool(re.match(r"(\w+::)*[A-Za-z][\w+.-]*://", path))
 
 
+def absolute_path(path: str) -> str:
+    """Its links are kept, unless it has .. in it, which after a link is not what it seems."""
+    if os.pardir not in path.split(os.sep):
+        return os.path.abspath(path)
+    directory, name = os.path.split(path)
+    return os.path.normpath(os.path.join(os.path.realpath(directory), name))
+
+
 def local_path(path: str) -> str:
     """The path that a file: URL stands for. Anything else is returned as it is.
 

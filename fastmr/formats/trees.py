@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 from fastmr.core.errors import BadInput
 from fastmr.formats.access import stamp_of
 from fastmr.formats.base import InputFile
+from fastmr.formats.names import absolute_path
 
 UNKNOWN_SIZE = -1
 
@@ -70,9 +71,7 @@ class LocalTree:
         return os.path.realpath(directory)
 
     def file(self, entry: Entry) -> InputFile:
-        name, path = entry.path, os.path.abspath(entry.path)
-        if os.pardir in name.split(os.sep):  # After a link, .. is not what the name suggests.
-            path = os.path.join(os.path.realpath(os.path.dirname(name)), entry.name)
+        name, path = entry.path, absolute_path(entry.path)
         try:
             if not stat.S_ISREG(os.stat(name).st_mode):
                 return InputFile(name, path, UNKNOWN_SIZE)

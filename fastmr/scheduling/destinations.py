@@ -1,9 +1,10 @@
 """Choose the committer for a job's output directory."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fastmr.core.errors import BadInput
+from fastmr.formats.base import InputFile
 from fastmr.formats.names import is_url, local_path
 from fastmr.scheduling.committer import Committer
 from fastmr.scheduling.directory_committer import DirectoryCommitter
@@ -12,9 +13,13 @@ from fastmr.settings import DROP_PARTITIONS, MARK_SUCCESS, Settings
 
 
 def committer_for(
-    output: str, overwrite: bool, settings: Settings, storage_options: Mapping[str, Any] | None
+    output: str,
+    overwrite: bool,
+    settings: Settings,
+    storage_options: Mapping[str, Any] | None,
+    cached: Sequence[InputFile] = (),
 ) -> Committer:
-    rules = Rules(overwrite, settings[MARK_SUCCESS], settings[DROP_PARTITIONS])
+    rules = Rules(overwrite, settings[MARK_SUCCESS], settings[DROP_PARTITIONS], cached)
     if not is_url(output):
         return DirectoryCommitter(local_path(output), rules)
     from fastmr.formats.stores import store_for

@@ -179,7 +179,7 @@ class DirectoryCommitter(Committer):
     def _check_replaceable(self) -> None:
         if not self._rules.overwrite:
             raise overwriting.already_exists(self._name)
-        paths = {f.path: f"the input {f.name}" for f in self._inputs if f.store is None}
+        paths = {f.path: what for f, what in self._rules.spared(self._inputs) if f.store is None}
         paths[self._scratch] = "scratch"
         target, seen = os.stat(self._target), set[str]()
         for path, what in paths.items():

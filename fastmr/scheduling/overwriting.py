@@ -1,10 +1,11 @@
 """What an overwrite refuses, and which partitions it keeps, wherever the output is stored."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from fastmr.core.errors import BadInput, ExistingOutput
+from fastmr.formats.base import InputFile
 from fastmr.formats.names import is_hidden, is_partition
 from fastmr.scheduling.committer import SUCCESS
 from fastmr.settings import DROP_PARTITIONS
@@ -14,6 +15,12 @@ class Rules(NamedTuple):
     overwrite: bool = False
     mark_success: bool = True
     drop_partitions: bool = False
+    cached: Sequence[InputFile] = ()
+
+    def spared(self, inputs: Iterable[InputFile]) -> Iterator[tuple[InputFile, str]]:
+        """What the old output must not hold, each with the words for it."""
+        yield from ((file, f"the input {file.name}") for file in inputs)
+        yield from ((file, f"the cached file {file.name}") for file in self.cached)
 
 
 def already_exists(output: str) -> ExistingOutput:

@@ -245,10 +245,10 @@ class StoreCommitter(Committer):
         if not self._rules.overwrite:
             raise overwriting.already_exists(self._name)
         inside = f"{self._store.location(self._name)}/"
-        for file in self._inputs:
+        for file, what in self._rules.spared(self._inputs):
             listed = isinstance(file.store, DirectoryStore)
             if listed and file.store.location(file.path).startswith(inside):
-                raise overwriting.holds(self._name, f"the input {file.name}")
+                raise overwriting.holds(self._name, what)
         if SUCCESS not in files:
             raise overwriting.not_a_jobs(self._name)
 

@@ -1,6 +1,7 @@
 """Output appears whole or not at all."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -64,6 +65,33 @@ def test_overwrite_waits_for_the_new_output():
 def test_overwrite_never_takes_an_input(source):
     os.symlink("out/part-r-00007", "link")
     assert "holds the input" in failure(fastmr.Job(), source, overwrite=True)
+
+
+@pytest.mark.usefixtures("_old_output")
+@pytest.mark.parametrize(
+    "cached",
+    [
+        {"files": "out"},
+        {"files": "out/part-r-00007#table"},
+        {"files": "link"},
+        {"files": "inner/../part-r-00007"},
+        {"archives": "out/tables.zip"},
+        {"modules": "out/lib"},
+    ],
+)
+def test_overwrite_never_takes_what_is_cached(cached):
+    write("out/lib/helper.py", "")
+    shutil.make_archive("out/tables", "zip", "out/lib")
+    os.symlink("out/part-r-00007", "link")
+    os.symlink("out/lib", "inner")
+    assert "holds the cached file" in failure(fastmr.Job(), overwrite=True, **cached)
+
+
+@pytest.mark.usefixtures("_old_output")
+@pytest.mark.parametrize("cached", [{"files": "out/../in.txt"}, {"modules": "."}])
+def test_overwrite_allows_what_is_cached_from_beside_or_above(cached):
+    fastmr.Job().run("in.txt", "out", overwrite=True, **cached)
+    assert files_in("out") == NEW
 
 
 def test_overwrite_spares_a_directory_that_is_no_jobs():

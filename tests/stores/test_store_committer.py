@@ -64,6 +64,15 @@ def test_a_failed_job_leaves_nothing_and_can_be_resumed(place):
     assert place.files("out") == NEW
 
 
+def test_overwrite_never_takes_what_is_cached(place):
+    place.fill(OLD)
+    options = {"files": f"{place.url}/out/a#table", "storage_options": place.options}
+    source, output = write("in.txt", "a\n"), f"{place.url}/out"
+    with pytest.raises(fastmr.JobFailed, match="holds the cached file"):
+        fastmr.Job().run(source, output, overwrite=True, executor="inline", **options)
+    assert place.files("out") == OLD
+
+
 def test_what_overwrite_refuses_and_replaces(place):
     place.fill({"a": b"old", "gone": b"old"})
     with pytest.raises(BadInput, match="_SUCCESS"):
