@@ -12,6 +12,7 @@ import sys
 from typing import NoReturn
 
 from fastmr import settings
+from fastmr.cache import aliases_of
 from fastmr.cli import options
 from fastmr.cli.process import interruption
 from fastmr.cli.reporter import Reporter
@@ -137,6 +138,7 @@ def _run(arguments: argparse.Namespace, reporter: Reporter) -> Result:
         arguments.reducer,
         dict(arguments.cmdenv),
         arguments.lazyOutput,
+        None if arguments.scheduler else aliases_of([*arguments.files, *arguments.archives]),
     )
     with Run(None, given, resources, [reporter], properties.ROWS) as job:
         job.scrub.add(request.environment)

@@ -9,7 +9,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from typing import IO, Self
 
@@ -44,6 +44,35 @@ def stamps_of(words: Sequence[str]) -> list[tuple[int, int]]:
     return [(status.st_size, status.st_mtime_ns) for status in found]
 
 
+def check_present(
+    role: str, words: Sequence[str], aliases: Container[str], path: str | None
+) -> None:
+    """A reducer that is not there would otherwise show only once every map has run."""
+    program = words[0]
+    if os.path.isabs(program):
+        may_exist = os.path.isfile(program)
+    else:
+        is_cached = os.path.normpath(program).split(os.sep)[0] in aliases
+        may_exist = is_cached or _on_path(program, path) is not None
+    if not may_exist:
+        raise BadInput(f"{_described(role, words)} {_missing(program)}")
+
+
+def _described(role: str, words: Sequence[str]) -> str:
+    return f"the {role} {' '.join(words)!r}"
+
+
+def _on_path(program: str, path: str | None) -> str | None:
+    return None if os.sep in program else shutil.which(program, path=path)
+
+
+def _missing(program: str) -> str:
+    return (
+        f"cannot be run: {program} is neither among the cached files nor on the PATH. "
+        "Give it with -files, or by its absolute path"
+    )
+
+
 class Command:
     """Use it in `with`: feed() it, and then call finish(). What it prints goes to `cutter`, or
     nowhere while that is None."""
@@ -56,7 +85,7 @@ class Command:
         context: Context,
     ) -> None:
         self.cutter: LineCutter | None = None
-        self._name = f"the {role} {' '.join(words)!r}"
+        self._name = _described(role, words)
         self._context = context
         self._prefix = os.fsencode(context.settings[properties.REPORTER_PREFIX])
         self._message = self._tail = b""
@@ -137,12 +166,9 @@ class Command:
             if not os.path.isabs(program) and not os.access(cached, os.X_OK):
                 os.chmod(cached, 0o700)
             return cached
-        if os.sep not in program and (found := shutil.which(program, path=path)):
+        if found := _on_path(program, path):
             return os.path.abspath(found)
-        raise self._error(
-            f"cannot be run: {program} is neither among the cached files nor on the PATH. "
-            "Give it with -files, or by its absolute path"
-        )
+        raise self._error(_missing(program))
 
     def _serve(self) -> bool:
         """Wait for any pipe, read what has come, and return whether there is room to write."""

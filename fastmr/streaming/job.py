@@ -3,16 +3,17 @@
 import functools
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from typing import NamedTuple
 
 from fastmr.core.errors import BadInput, BadSetting
+from fastmr.executors.environment import task_variables
 from fastmr.formats.base import Workbench
 from fastmr.operators.base import BuiltInReducer, ObjectReducer, ReduceFunction
 from fastmr.settings import REDUCERS, Setting, Settings
 from fastmr.streaming import aggregate, formats, properties
 from fastmr.streaming.classes import class_of, short_name
-from fastmr.streaming.command import split_command, stamps_of
+from fastmr.streaming.command import check_present, split_command, stamps_of
 from fastmr.streaming.key_options import parse_options
 from fastmr.streaming.operators import (
     KEY_ONLY,
@@ -35,6 +36,7 @@ class Request(NamedTuple):
     reducer: str | None
     environment: Mapping[str, str]
     lazy_output: bool
+    aliases: Container[str] | None  # Of the cache. None where tasks run on other machines.
 
 
 class ValueAggregator(ObjectReducer):
@@ -59,18 +61,18 @@ def describe_job(request: Request, settings: Settings, notices: list[str]) -> tu
     order, partition_fields = _key_fields(settings) if reducers else (None, None)
     notices += _idle_settings(settings)
 
-    def program(command: str | None, identity: str) -> Program | None:
+    def program(role: str, command: str | None) -> Program | None:
+        identity = "IdentityMapper" if role == "mapper" else "IdentityReducer"
         if command is None or short_name(command) == identity:
             return None
         if _JAVA_CLASS.fullmatch(command):
             raise BadInput(f"{command} is a Java class, and fastmr runs no Java. Give a command")
         words = split_command(command)
+        if request.aliases is not None:
+            check_present(role, words, request.aliases, _search_path(role, request, settings))
         return Program(words, request.environment, order, stamps_of(words))
 
-    mapping, ignores_key = (
-        program(request.mapper, "IdentityMapper"),
-        settings[properties.IGNORE_KEY],
-    )
+    mapping, ignores_key = program("mapper", request.mapper), settings[properties.IGNORE_KEY]
     has_offset_keys = mapping is None and input_class in formats.KEYED_BY_OFFSET
     aggregates = short_name(request.reducer or "") in ("aggregate", "ValueAggregatorReducer")
     if (
@@ -85,11 +87,11 @@ def describe_job(request: Request, settings: Settings, notices: list[str]) -> tu
     reducer: BuiltInReducer = ValueAggregator()
     reducing = None
     if not aggregates:
-        reducing = program(request.reducer, "IdentityReducer") if reducers else None
+        reducing = program("reducer", request.reducer) if reducers else None
         reducer = CommandReducer(reducing, order, combines=False)
     combining = None
     if not (aggregates and short_name(request.combiner or "") == "ValueAggregatorCombiner"):
-        combining = program(request.combiner, "IdentityReducer")
+        combining = program("combiner", request.combiner)
     key_fields = properties.KEY_FIELDS
     if combining and settings[key_fields["map"]] != settings[key_fields["reduce"]]:
         combining = None
@@ -117,6 +119,11 @@ def describe_job(request: Request, settings: Settings, notices: list[str]) -> tu
         lazy_output=request.lazy_output or is_lazy,
         short_names=True,
     )
+
+
+def _search_path(role: str, request: Request, settings: Settings) -> str | None:
+    variables = task_variables("reduce" if role == "reducer" else "map", settings, os.environ)
+    return {**os.environ, **variables, **request.environment}.get("PATH")
 
 
 def _idle_settings(settings: Settings) -> Iterator[str]:

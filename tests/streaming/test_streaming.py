@@ -219,6 +219,36 @@ def test_refusals_and_their_statuses(stream, flags, status, words):
     assert words in stream("x\n", "-lazyOutput", *flags.split(), status=status)
 
 
+@pytest.mark.parametrize("role", ["combiner", "reducer"])
+@pytest.mark.parametrize("program", ["absent", "beside.sh", "./beside.sh", "{here}/absent"])
+def test_a_missing_program_is_refused_before_any_map(stream, role, program):
+    os.chmod(script("beside.sh", "cat"), 0o755)
+    program = program.format(here=os.getcwd())
+    mapper = f"sh -c 'touch {os.getcwd()}/mapped; cat'"
+    log = stream("a\n", "-mapper", mapper, f"-{role}", program, status=1)
+    assert f"the {role} '{program}' cannot be run: {program} is neither" in log
+    assert not os.path.exists("mapped")
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-reducer ./other -files bin/mine#other",
+        "-reducer bin/mine -files bin",
+        "-reducer tools/mine -archives bin.tar#tools",
+        "-reducer {here}/bin/mine",
+        "-reducer mine -cmdenv PATH={here}/bin:/usr/bin:/bin",
+        "-reducer mine -D mapreduce.reduce.env=PATH=$PATH:{here}/bin",
+        "-combiner mine -D mapreduce.map.env=PATH=$PATH:{here}/bin",
+    ],
+)
+def test_the_places_that_a_program_may_come_from(stream, flags):
+    os.chmod(script("bin/mine", "tr 1 2"), 0o755)
+    shutil.make_archive("bin", "tar", "bin")
+    stream("a\t1\n", "-mapper", "cat", *(flag.format(here=os.getcwd()) for flag in flags.split()))
+    assert output_of("out") == b"a\t2\n"
+
+
 def test_existing_output(stream):
     write("out/mine", "")
     assert "already exists" in stream("x\n", status=4)
