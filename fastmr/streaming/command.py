@@ -36,10 +36,10 @@ def split_command(command: str) -> list[str]:
     return words
 
 
-def stamps_of(words: Sequence[str]) -> list[tuple[int, int]]:
+def stamps_of(words: Sequence[str], path: str | None) -> list[tuple[int, int]]:
     """The size and time of a command's program, and of the files that it names by absolute paths.
     Its other files are in the cache."""
-    paths = filter(os.path.isabs, [shutil.which(words[0]) or words[0], *words[1:]])
+    paths = filter(os.path.isabs, [_on_path(words[0], path) or words[0], *words[1:]])
     found = map(os.stat, filter(os.path.isfile, paths))
     return [(status.st_size, status.st_mtime_ns) for status in found]
 
@@ -63,7 +63,8 @@ def _described(role: str, words: Sequence[str]) -> str:
 
 
 def _on_path(program: str, path: str | None) -> str | None:
-    return None if os.sep in program else shutil.which(program, path=path)
+    found = None if os.sep in program else shutil.which(program, path=path)
+    return found and os.path.abspath(found)
 
 
 def _missing(program: str) -> str:
@@ -167,7 +168,7 @@ class Command:
                 os.chmod(cached, 0o700)
             return cached
         if found := _on_path(program, path):
-            return os.path.abspath(found)
+            return found
         raise self._error(_missing(program))
 
     def _serve(self) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Container, Iterator, Mapping
 from typing import NamedTuple
 
 from fastmr.core.errors import BadInput, BadSetting
-from fastmr.executors.environment import task_variables
+from fastmr.executors.environment import Surroundings
 from fastmr.formats.base import Workbench
 from fastmr.operators.base import BuiltInReducer, ObjectReducer, ReduceFunction
 from fastmr.settings import REDUCERS, Setting, Settings
@@ -67,10 +67,10 @@ def describe_job(request: Request, settings: Settings, notices: list[str]) -> tu
             return None
         if _JAVA_CLASS.fullmatch(command):
             raise BadInput(f"{command} is a Java class, and fastmr runs no Java. Give a command")
-        words = split_command(command)
+        words, path = split_command(command), _search_path(role, request, settings)
         if request.aliases is not None:
-            check_present(role, words, request.aliases, _search_path(role, request, settings))
-        return Program(words, request.environment, order, stamps_of(words))
+            check_present(role, words, request.aliases, path)
+        return Program(words, request.environment, order, stamps_of(words, path))
 
     mapping, ignores_key = program("mapper", request.mapper), settings[properties.IGNORE_KEY]
     has_offset_keys = mapping is None and input_class in formats.KEYED_BY_OFFSET
@@ -122,8 +122,9 @@ def describe_job(request: Request, settings: Settings, notices: list[str]) -> tu
 
 
 def _search_path(role: str, request: Request, settings: Settings) -> str | None:
-    variables = task_variables("reduce" if role == "reducer" else "map", settings, os.environ)
-    return {**os.environ, **variables, **request.environment}.get("PATH")
+    side = "reduce" if role == "reducer" else "map"
+    inherited = Surroundings.current().for_workers(side, settings, workers=1)
+    return request.environment.get("PATH", inherited.get("PATH"))
 
 
 def _idle_settings(settings: Settings) -> Iterator[str]:

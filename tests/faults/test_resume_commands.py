@@ -137,6 +137,27 @@ def test_a_streaming_script_that_is_named_by_its_path(command, here):
     assert lines_in() == ["\t"] + [f"{n}\t" for n in range(10)]
 
 
+@pytest.mark.parametrize(
+    "path",
+    [
+        "-cmdenv PATH={here}/bin:/usr/bin:/bin",
+        "-cmdenv PATH=bin:/usr/bin:/bin",
+        "-D mapreduce.map.env=PATH={here}/bin:$PATH",
+    ],
+)
+def test_a_streaming_script_on_the_tasks_own_path(command, here, path):
+    def stream(reducer, *more):
+        flags = [word.format(here=here) for word in path.split()]
+        flags += ["-mapper", "map.sh", "-reducer", reducer, *more]
+        return command("streaming", ONCE, "-input", "in", "-output", "out", *flags)
+
+    os.chmod(write("bin/map.sh", "#!/bin/sh\ncut -c1"), 0o755)
+    assert "--resume" in stream("false").err
+    write("bin/map.sh", "#!/bin/sh\ncut -c2")
+    assert "this has changed" in stream("uniq", "--resume").err
+    assert lines_in() == ["\t"] + [f"{n}\t" for n in range(10)]
+
+
 @pytest.mark.parametrize("flags", [[], pytest.param(["-nu"], marks=pytest.mark.slow)])
 def test_sort(command, flags):
     shuffled = random.Random(1).sample(range(100_000, 300_000), 200_000)
