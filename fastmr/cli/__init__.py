@@ -1,13 +1,13 @@
 """The fastmr command. Each subcommand is a module with add_arguments() and run()."""
 
 import argparse
-import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from importlib import import_module
 
 from fastmr import __version__
-from fastmr.cli.process import exit_status, parse, short_usage, suggestion
+from fastmr.cli.process import exit_status, parse, short_usage, starting_up, suggestion
 
 COMMANDS = {
     "run": "run the job that a Python file defines",
@@ -29,10 +29,9 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
-    if argv is None:  # The process is ours. pyarrow's own allocator would hold 40 MB more.
-        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     name = _command_named(words[:1])
-    command = import_module(f"fastmr.cli.{name.replace('-', '_')}")
+    with starting_up() if argv is None else nullcontext():  # A caller's process is left alone.
+        command = import_module(f"fastmr.cli.{name.replace('-', '_')}")
     parser = getattr(command, "Parser", argparse.ArgumentParser)(
         prog=f"fastmr {name}",
         description=command.__doc__,

@@ -1,6 +1,7 @@
 """Being a well-behaved command: arguments, signals, messages and the exit status."""
 
 import argparse
+import gc
 import os
 import signal
 import sys
@@ -14,6 +15,21 @@ from fastmr.errors import JobFailed
 
 class _Terminated(KeyboardInterrupt):
     """SIGTERM cleans up as Ctrl-C does."""
+
+
+@contextmanager
+def starting_up() -> Iterator[None]:
+    """Set up a process that is ours alone, around its first imports.
+
+    What those make lasts until the exit, so the garbage collector is spared walking it.
+    """
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Its own would hold 40 MB more.
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def parse(parser: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Namespace:

@@ -1,5 +1,6 @@
 """Help, `fastmr run`, `fastmr wordcount` and the options that job commands share."""
 
+import gc
 import os
 
 import pytest
@@ -44,6 +45,26 @@ def test_a_wrong_command_line_gets_a_short_hint(command, words, hint):
     done = command(*words.split())
     assert (done.status, hint in done.err, os.path.exists("out")) == (2, True, False)
     assert len(done.err.splitlines()) <= 3
+
+
+def test_the_garbage_of_a_users_file_is_collected_up_to_the_exit():
+    done = fastmr_run(
+        "import gc, os, fastmr\n"
+        "class Cycle:\n"
+        "    def __del__(self, write=os.write):\n"
+        "        write(1, b'collected\\n')\n"
+        "cycle = Cycle()\n"
+        "cycle.itself = cycle\n"
+        "assert gc.isenabled()\n"
+        "job = fastmr.Job(mapper=lambda line: [(line, 1)])\n"
+    )
+    assert (done.status, done.out) == (0, b"collected\n")
+
+
+def test_a_program_that_calls_a_command_keeps_its_garbage_collector(command):
+    frozen = gc.get_freeze_count()
+    assert command("wordcount", "in.txt", "-o", "out").status == 0
+    assert (gc.isenabled(), gc.get_freeze_count()) == (True, frozen)
 
 
 def test_a_file_that_exits_while_it_loads_is_no_success():
